@@ -1,0 +1,5 @@
+#include <stdio.h>
+
+int main(void) {
+    return puts("selion " SELION_VERSION) < 0;
+}
