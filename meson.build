@@ -7,11 +7,16 @@ add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno',
                       '-DSELION_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 includes = include_directories('include', 'src')
 
+cmocka = dependency('cmocka', required: get_option('tests'))
+
 subdir('src/base')
 
 if get_option('pg_config') != ''
   subdir('src/geom')
   subdir('src/postgres')
+  if get_option('tests')
+    subdir('tests/unit/geom')
+  endif
   subdir_done()
 endif
 
