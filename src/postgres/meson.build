@@ -1,0 +1,19 @@
+extension_sources = files('catalog.c', 'module.c')
+extension_sql = files('selion.sql')
+subdir('join')
+subdir('scan')
+subdir('union')
+
+shared_module('selion', extension_sources, name_prefix: '', gnu_symbol_visibility: 'hidden',
+              c_args: ['-fno-strict-aliasing', '-fwrapv', '-Wno-missing-field-initializers'],
+              dependencies: [server_dependency, geos_dependency, base_dependency,
+                             get_variable('geom_dependency', [])],
+              install: true, install_dir: pg['pkglibdir'])
+
+extension_folder = pg['sharedir'] / 'extension'
+configure_file(input: 'selion.control.in', output: 'selion.control',
+               configuration: {'version': meson.project_version()}, install_dir: extension_folder)
+custom_target(input: extension_sql, output: 'selion--@0@.sql'.format(meson.project_version()),
+              command: [find_program('cat'), '@INPUT@'], capture: true, build_by_default: true,
+              install: true, install_dir: extension_folder)
+configure_file(output: 'pg_bindir', command: [pg_config, '--bindir'], capture: true)
