@@ -79,7 +79,8 @@ typedef struct selion_callbacks {
 SELION_API selion_options *selion_options_new(void);
 SELION_API void selion_options_free(selion_options *options);
 /* Sets an option by its command-line name without the dashes: ("memory", "512M"). A switch takes NULL.
- * "layer" and "filter" add to earlier values. */
+ * "layer" and "filter" add to earlier values. Besides the reader's options there are "replace", "encoding",
+ * "source-crs", "sort" (selion_convert), and "schema" and "table" (selion_load). */
 SELION_API bool selion_options_set(selion_options *options, const char *name, const char *value,
                                    selion_error *error);
 SELION_API void selion_options_set_callbacks(selion_options *options, const selion_callbacks *callbacks);
@@ -103,6 +104,34 @@ SELION_API bool selion_read(selion_reader *reader, selion_layer layer, struct Ar
 SELION_API bool selion_read_device(selion_reader *reader, selion_layer layer,
                                    struct ArrowDeviceArrayStream *stream, selion_error *error);
 SELION_API const selion_summary *selion_get_summary(const selion_reader *reader);
+
+/* Converting and loading
+ *
+ * These take .osm.pbf files and the vector files that GDAL reads. They are all or nothing: after a failure, a
+ * cancel or a kill, the destination is as it was. They overwrite only with the "replace" option. Options may
+ * be NULL. */
+
+typedef struct selion_table {
+    char *name;
+    uint64_t rows;
+} selion_table;
+
+/* What a job wrote, and the problems that it met. */
+typedef struct selion_outcome {
+    selion_table *tables;
+    size_t table_count;
+    uint64_t problems[SELION_PROBLEM_COUNT];
+} selion_outcome;
+
+/* Writes LAYER.parquet for each layer into a folder (an output that ends in "/" or has no extension), one
+ * table to an output that ends in ".parquet", or the format that GDAL knows by the output's extension. */
+SELION_API selion_outcome *selion_convert(const char *path, const char *output, const selion_options *options,
+                                          selion_error *error);
+/* Makes a PostGIS table of each layer, indexed and analyzed. The database is named by a libpq connection
+ * string or URI; NULL takes libpq's defaults. */
+SELION_API selion_outcome *selion_load(const char *const *paths, size_t path_count, const char *conninfo,
+                                       const selion_options *options, selion_error *error);
+SELION_API void selion_outcome_free(selion_outcome *outcome);
 
 #ifdef __cplusplus
 }

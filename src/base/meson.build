@@ -1,5 +1,6 @@
 base_dependencies = [dependency('threads'), cc.find_library('m')]
 base_library = static_library('base', 'buffer.c', 'error.c', 'machine.c', 'pipeline.c',
+                              'text_list.c',
                               include_directories: includes, dependencies: base_dependencies,
                               gnu_symbol_visibility: 'hidden')
 base_dependency = declare_dependency(link_with: base_library, include_directories: includes,

@@ -1,5 +1,160 @@
-#include <stdio.h>
+/* Parses the command line and runs a command. Exits with 1 when the job fails and 2 for a wrong usage. */
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
 
-int main(void) {
-    return puts("selion " SELION_VERSION) < 0;
+#include "cli/feedback.h"
+
+enum { EXIT_USAGE = 2, MAX_OPTIONS = 48, FIRST_OPTION_CODE = 256 };
+
+typedef struct {
+    const char *name, *operands;
+    size_t min_operands, max_operands;
+    unsigned job;
+    bool (*run)(const Invocation *invocation, Error *error);
+    const char *help;
+} Command;
+
+static const Command commands[] = {
+    {"check", "FILE", 1, 1, FOR_CHECK, run_check, "Build every feature; print counts and checksums"},
+};
+
+static bool add_command(void *field, const char *value, Error *error) {
+    return text_list_add(field, "--command=%s", value) || fail_memory(error);
+}
+
+static bool add_script(void *field, const char *value, Error *error) {
+    return text_list_add(field, "--file=%s", value) || fail_memory(error);
+}
+
+#define AT(member) offsetof(Invocation, member)
+
+static const Option command_options[] = {
+    {"command", "SQL", FOR_SQL, add_command, AT(scripts), "run this SQL (-c); repeatable"},
+    {"file", "FILE", FOR_SQL, add_script, AT(scripts), "run this file of SQL (-f); repeatable"},
+    {"csv", NULL, FOR_SQL, parse_switch, AT(csv), "print results as CSV"},
+    {"dsn", "CONNINFO", FOR_LOAD, parse_text, AT(conninfo), "the database (default: libpq's PG* variables)"},
+    {"json", NULL, FOR_CHECK, parse_switch, AT(json), "print the result as JSON"},
+    {"report", "FILE", FOR_ALL, parse_text, AT(report_path), "list each dropped or damaged object, as CSV"},
+    {"verbose", NULL, FOR_ALL, parse_switch, AT(verbose), "say how the job is run"},
+    {"help", NULL, FOR_ALL, parse_switch, AT(help), "show this text (-h)"},
+    {0}};
+
+/* The options of one command, from both tables, in the form that getopt_long takes. */
+typedef struct {
+    struct option long_options[MAX_OPTIONS];
+    const Option *options[MAX_OPTIONS];
+    void *targets[MAX_OPTIONS];
+    int count;
+} Syntax;
+
+static void add_options(Syntax *syntax, const Option *table, void *target, unsigned job) {
+    for (const Option *option = table; option->name; option++) {
+        if (!(option->jobs & job))
+            continue;
+        const int i = syntax->count++;
+        syntax->long_options[i] = (struct option){
+            option->name, option->value ? required_argument : no_argument, NULL, FIRST_OPTION_CODE + i};
+        syntax->options[i] = option;
+        syntax->targets[i] = target;
+    }
+}
+
+/* Returns the position of the option that getopt_long reported, or -1. */
+static int find_option(const Syntax *syntax, int code) {
+    if (code >= FIRST_OPTION_CODE)
+        return code - FIRST_OPTION_CODE;
+    const char *name = code == 'c' ? "command" : code == 'f' ? "file" : code == 'h' ? "help" : "";
+    for (int i = 0; i < syntax->count; i++)
+        if (strcmp(syntax->options[i]->name, name) == 0)
+            return i;
+    return -1;
+}
+
+static bool parse_arguments(const Command *command, const Syntax *syntax, int count, char **arguments,
+                            Invocation *invocation, Error *error) {
+    const char *letters = command->job == FOR_SQL ? ":c:f:h" : ":h";
+    for (int code; (code = getopt_long(count, arguments, letters, syntax->long_options, NULL)) != -1;) {
+        const bool misused = code == ':' || code == '?';
+        const int i = find_option(syntax, misused ? optopt : code);
+        if (i < 0 && optopt)
+            return fail(error, EINVAL, "%s has no option -%c", command->name, optopt);
+        if (i < 0)
+            return fail(error, EINVAL, "%s has no option %s", command->name, arguments[optind - 1]);
+        if (!option_apply(syntax->options[i], syntax->targets[i], misused ? "" : optarg, error))
+            return false;
+    }
+    invocation->operands = (const char *const *)arguments + optind;
+    invocation->operand_count = count - optind;
+    if (!invocation->help && (invocation->operand_count < command->min_operands ||
+                              invocation->operand_count > command->max_operands))
+        return fail(error, EINVAL, "expected: selion %s %s", command->name, command->operands);
+    return true;
+}
+
+static void print_commands(FILE *out) {
+    fputs("Usage: selion COMMAND [OPTION...]\n\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %-10s %s\n", commands[i].name, commands[i].operands, commands[i].help);
+    fputs("\n'selion COMMAND --help' lists a command's options, and 'selion --version' the version.\n", out);
+}
+
+static void print_options(const Command *command, const Syntax *syntax) {
+    printf("Usage: selion %s %s [OPTION...]\n%s.\n\n", command->name, command->operands, command->help);
+    for (int i = 0; i < syntax->count; i++) {
+        const Option *option = syntax->options[i];
+        const int width = printf("  --%s %s", option->name, option->value ? option->value : "");
+        printf("%*s%s\n", MAX(1, 28 - width), "", option->help);
+    }
+}
+
+static int run_command(const Command *command, int count, char **arguments, Invocation *invocation) {
+    Syntax syntax = {0};
+    add_options(&syntax, command_options, invocation, command->job);
+    add_options(&syntax, library_options, invocation->options, command->job);
+    Error error;
+    if (!parse_arguments(command, &syntax, count, arguments, invocation, &error)) {
+        fprintf(stderr, "selion: %s\nTry 'selion %s --help'.\n", error.message, command->name);
+        return EXIT_USAGE;
+    }
+    if (invocation->help) {
+        print_options(command, &syntax);
+        return EXIT_SUCCESS;
+    }
+    if (feedback_start(invocation, &error) && command->run(invocation, &error) && feedback_finish(&error) &&
+        ((fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(&error, "cannot write the result")))
+        return EXIT_SUCCESS;
+    feedback_abandon();
+    if (*error.message)
+        fprintf(stderr, "selion: %s\n", error.message);
+    return EXIT_FAILURE;
+}
+
+int main(int count, char **arguments) {
+    const char *name = count > 1 ? arguments[1] : "";
+    if (strcmp(name, "--version") == 0)
+        return puts("selion " SELION_VERSION) < 0;
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_commands(stdout);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) != 0)
+            continue;
+        Invocation invocation = {.options = selion_options_new()};
+        if (!invocation.options) {
+            fputs("selion: out of memory\n", stderr);
+            return EXIT_FAILURE;
+        }
+        const int status = run_command(&commands[i], count - 1, arguments + 1, &invocation);
+        selion_options_free(invocation.options);
+        text_list_free(&invocation.scripts);
+        free(invocation.report_path);
+        free(invocation.conninfo);
+        return status;
+    }
+    if (*name)
+        fprintf(stderr, "selion: there is no command '%s'\n", name);
+    print_commands(stderr);
+    return EXIT_USAGE;
 }

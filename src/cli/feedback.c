@@ -1,0 +1,142 @@
+#include "cli/feedback.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "io/staging.h"
+
+enum { BAR_WIDTH = 40 };
+static const double REDRAW_SECONDS = 0.1;
+
+static volatile sig_atomic_t caught_signal;
+
+static struct {
+    bool on_terminal, bar_shown;
+    double next_draw;
+    Staging staging;
+    FILE *report;
+} feedback;
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void clear_bar(void) {
+    if (feedback.bar_shown)
+        fputs("\r\033[K", stderr);
+    feedback.bar_shown = false;
+}
+
+static bool show_progress(void *context, double fraction) {
+    (void)context;
+    if (feedback.on_terminal && seconds_now() >= feedback.next_draw) {
+        char bar[BAR_WIDTH + 1] = {0};
+        for (int i = 0; i < BAR_WIDTH; i++)
+            bar[i] = i < fraction * BAR_WIDTH ? '=' : ' ';
+        fprintf(stderr, "\r[%s] %3d%%", bar, (int)(100 * fraction));
+        feedback.bar_shown = true;
+        feedback.next_draw = seconds_now() + REDRAW_SECONDS;
+    }
+    return !caught_signal;
+}
+
+static void report_problem(void *context, selion_problem problem, const char *element, int64_t id) {
+    (void)context;
+    fprintf(feedback.report, "%s,%s,%" PRId64 "\n", selion_problem_name(problem), element, id);
+}
+
+static void show_note(void *context, const char *text) {
+    (void)context;
+    clear_bar();
+    fprintf(stderr, "selion: %s\n", text);
+}
+
+static void remember_signal(int number) {
+    caught_signal = number;
+}
+
+/* The handler lasts for one signal, so that a second ends the process at once. */
+static void cancel_on(int number) {
+    struct sigaction previous;
+    const struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
+    if (sigaction(number, NULL, &previous) == 0 && previous.sa_handler != SIG_IGN)
+        sigaction(number, &action, NULL);
+}
+
+static bool open_report(const char *path, bool replace, Error *error) {
+    if (!staging_open_beside(&feedback.staging, path, replace, error))
+        return false;
+    const char *staged = staging_add(&feedback.staging, basename(path), error);
+    if (!staged)
+        return false;
+    feedback.report = fopen(staged, "we");
+    if (!feedback.report)
+        return fail_errno(error, "cannot write %s", path);
+    fputs("problem,element,id\n", feedback.report);
+    return true;
+}
+
+bool feedback_start(const Invocation *invocation, Error *error) {
+    const char *report = invocation->report_path;
+    if (report && !open_report(report, invocation->options->replace, error))
+        return fail_context(error, "--report");
+    feedback.on_terminal = isatty(STDERR_FILENO);
+    const selion_callbacks callbacks = {.progress = show_progress,
+                                        .problem = report ? report_problem : NULL,
+                                        .note = invocation->verbose ? show_note : NULL};
+    selion_options_set_callbacks(invocation->options, &callbacks);
+    cancel_on(SIGINT);
+    cancel_on(SIGTERM);
+    cancel_on(SIGHUP);
+    /* A file size limit then fails the write, like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    return true;
+}
+
+bool feedback_finish(Error *error) {
+    clear_bar();
+    FILE *report = feedback.report;
+    if (!report)
+        return true;
+    feedback.report = NULL;
+    const bool incomplete = ferror(report);
+    if (fclose(report) != 0 || incomplete)
+        return fail_errno(error, "cannot write the report");
+    return staging_commit(&feedback.staging, error);
+}
+
+void feedback_abandon(void) {
+    clear_bar();
+    if (feedback.report)
+        fclose(feedback.report);
+    feedback.report = NULL;
+    staging_close(&feedback.staging);
+    if (caught_signal)
+        raise(caught_signal);
+}
+
+void print_problems(FILE *out, const uint64_t problems[SELION_PROBLEM_COUNT]) {
+    static const char *const effects[SELION_PROBLEM_COUNT] = {
+        [SELION_SHORT_WAY] = "ways dropped: fewer than two nodes in the file",
+        [SELION_MISSING_NODES] = "ways kept without their absent nodes",
+        [SELION_MISSING_MEMBER] = "relations dropped: a member way is absent",
+        [SELION_OPEN_RING] = "relations lost a ring that does not close",
+        [SELION_EMPTY_RELATION] = "relations dropped: no member has a geometry",
+        [SELION_SUPPRESSED_OUTER] = "areas dropped: they are a relation's outer ring",
+        [SELION_INVALID_TEXT] = "features kept with U+FFFD for invalid text"};
+    for (int problem = 0; problem < SELION_PROBLEM_COUNT; problem++)
+        if (problems[problem])
+            fprintf(out, "%-18s %12" PRIu64 " %s\n", selion_problem_name(problem), problems[problem],
+                    effects[problem]);
+}
+
+void print_outcome(FILE *out, const selion_outcome *outcome) {
+    for (size_t i = 0; i < outcome->table_count; i++)
+        fprintf(out, "%-18s %12" PRIu64 " rows\n", outcome->tables[i].name, outcome->tables[i].rows);
+    print_problems(out, outcome->problems);
+}
