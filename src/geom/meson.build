@@ -1,0 +1,19 @@
+# Two GEOS libraries cannot share a process, so take the one beside the server, which its PostGIS uses.
+server_bindir = run_command(get_option('pg_config'), '--bindir', check: true).stdout().strip()
+geos_config = find_program(server_bindir / 'geos-config', 'geos-config')
+geos_prefix = run_command(geos_config, '--prefix', check: true).stdout().strip()
+if geos_prefix == '/usr'
+  geos_dependency = cc.find_library('geos_c', has_headers: 'geos_c.h')
+else
+  geos_dependency = declare_dependency(compile_args: '-isystem' + geos_prefix / 'include',
+                                       dependencies: cc.find_library('geos_c', dirs: geos_prefix / 'lib'))
+endif
+
+geom_sources = files(
+  'box.c',
+  'geometry.c',
+  'geos.c',
+)
+geom_library = static_library('geom', geom_sources, dependencies: [base_dependency, geos_dependency],
+                              gnu_symbol_visibility: 'hidden')
+geom_dependency = declare_dependency(link_with: geom_library, dependencies: [base_dependency, geos_dependency])
