@@ -12,7 +12,6 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 subdir('src/base')
 
 if get_option('pg_config') != ''
-  subdir('src/postgres/server')
   subdir('src/geom')
   subdir('src/postgres')
   if get_option('tests')

@@ -1,4 +1,12 @@
-extension_sources = files('catalog.c', 'module.c')
+pg_config = find_program(get_option('pg_config'))
+pg = {}
+foreach name : ['includedir-server', 'pkglibdir', 'sharedir']
+  pg += {name: run_command(pg_config, '--' + name, check: true).stdout().strip()}
+endforeach
+server_dependency = declare_dependency(compile_args: ['-isystem', pg['includedir-server'],
+                                                      '-idirafter' + meson.current_source_dir() / 'server'])
+
+extension_sources = files('catalog.c', 'module.c', 'workload.c')
 extension_sql = files('selion.sql')
 subdir('join')
 subdir('scan')
@@ -6,8 +14,7 @@ subdir('union')
 
 shared_module('selion', extension_sources, name_prefix: '', gnu_symbol_visibility: 'hidden',
               c_args: ['-fno-strict-aliasing', '-fwrapv', '-Wno-missing-field-initializers'],
-              dependencies: [server_dependency, geos_dependency, base_dependency,
-                             get_variable('geom_dependency', [])],
+              dependencies: [server_dependency, geom_dependency],
               install: true, install_dir: pg['pkglibdir'])
 
 extension_folder = pg['sharedir'] / 'extension'
