@@ -5,6 +5,8 @@
 #ifndef SELION_POSTGRES_CATALOG_H
 #define SELION_POSTGRES_CATALOG_H
 
+#include "catalog/pg_type.h"
+
 typedef enum { EXTENSION_POSTGIS, EXTENSION_SELION } Extension;
 
 /* An argument is one of these, or the OID of a built-in type such as FLOAT8OID. */
