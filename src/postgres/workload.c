@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "access/detoast.h"
 #include "access/relation.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
@@ -92,7 +93,7 @@ double workload_vertices(PlannerInfo *root, Node *expression) {
     case T_Const: {
         const Const *value = (Const *)expression;
         bool has_bytes = !value->constisnull && value->constlen == -1;
-        return has_bytes ? vertices_in(VARSIZE_ANY(DatumGetPointer(value->constvalue))) : 1;
+        return has_bytes ? vertices_in(toast_raw_datum_size(value->constvalue)) : 1;
     }
     default:
         return UNKNOWN_VERTICES;
