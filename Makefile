@@ -1,38 +1,46 @@
 # A thin front for Meson. docs/install.md describes the targets and these variables.
 BUILD ?= build
+PREFIX ?= /usr/local
 PG_CONFIG ?= pg_config
 MESON_FLAGS ?=
+DIST ?= dist
 VENV ?= $(BUILD)/venv
 NEWEST ?= $(BUILD)/newest
+INPUTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/selion-bench
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all program extension demo setup-build setup-test test test-build test-plain test-sanitized \
-        test-newest lint format clean
+.PHONY: all program extension clean install install-program install-extension deb setup-build setup-test \
+        setup-bench demo test test-build lint format test-plain test-sanitized newest-build test-newest bench
 
 # The extension has a build folder for each server. $(BUILD)/extension links to the one built last.
 EXTENSION_BUILD = $(BUILD)/extension-$(shell $(PG_CONFIG) --bindir | cksum | cut -d' ' -f1)
 SERVER_HEADER = $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h
+NEWEST_PG_CONFIG = $(if $(filter pg_config,$(PG_CONFIG)),$(abspath $(NEWEST))/bin/pg_config,$(PG_CONFIG))
 STRICT = -Dwerror=true -Dtests=true
 SANITIZED = $(STRICT) -Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=debugoptimized \
             -Doptimization=1 -Dcuda=disabled
 IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
 PYTEST = $(VENV)/bin/python -m pytest -q $(PYTEST_FLAGS)
 
-# $(call compile,FOLDER,FLAGS)
+# $(call compile,FOLDER,FLAGS) configures only when the flags have changed, so `sudo make install` need not.
 define compile
-	@if [ ! -f $1/build.ninja ]; then meson setup $1 $2; elif [ -n "$(strip $2)" ]; then meson configure $1 $2; fi
+	@if [ ! -f $1/build.ninja ]; then meson setup $1 $2; \
+	elif [ "$$(cat $1/flags 2>/dev/null)" != "$(strip $2)" ]; then meson configure $1 $2; fi
+	@echo "$(strip $2)" >$1/flags
 	ninja -C $1
 endef
+
+with_server = if [ -f "$(SERVER_HEADER)" ]; then $(MAKE) $1; \
+              else echo "The extension is left out: $(PG_CONFIG) leads to no PostgreSQL server headers."; fi
 
 # Building
 
 all: program
-	@if [ -f "$(SERVER_HEADER)" ]; then $(MAKE) extension; \
-	else echo "The extension was not built: $(PG_CONFIG) leads to no PostgreSQL server headers."; fi
+	@$(call with_server,extension)
 
 program:
-	$(call compile,$(BUILD),$(MESON_FLAGS))
+	$(call compile,$(BUILD),-Dprefix=$(abspath $(PREFIX)) $(MESON_FLAGS))
 
 extension:
 	$(call compile,$(EXTENSION_BUILD),-Dpg_config=$(PG_CONFIG) $(MESON_FLAGS))
@@ -41,9 +49,31 @@ extension:
 clean:
 	rm -rf $(BUILD)
 
+# Installing
+
+install: install-program
+	@$(call with_server,install-extension)
+
+# `selion sql` keeps its own copy of the extension, and so needs nothing in the server's folders.
+install-program: all
+	meson install -C $(BUILD) --no-rebuild --quiet --destdir "$(DESTDIR)"
+	@if [ -f "$(SERVER_HEADER)" ]; then \
+	    install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/selion/extension" \
+	        $(addprefix $(BUILD)/extension/,selion.so selion.control selion--*.sql pg_bindir); fi
+	@if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then /sbin/ldconfig; fi
+
+install-extension: extension
+	meson install -C $(EXTENSION_BUILD) --no-rebuild --quiet --destdir "$(DESTDIR)"
+
+deb: setup-build
+	rm -rf $(BUILD)/deb
+	@$(MAKE) install-program PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/program
+	@$(MAKE) install-extension DESTDIR=$(abspath $(BUILD))/deb/extension
+	packaging/deb.sh $(BUILD)/deb $(DIST)
+
 # Installing what is missing
 
-setup-build setup-test:
+setup-build setup-test setup-bench:
 	@scripts/setup.sh $(@:setup-%=%)
 
 $(VENV)/ready: pyproject.toml
@@ -53,6 +83,7 @@ $(VENV)/ready: pyproject.toml
 	@touch $@
 
 $(NEWEST)/bin/pg_config:
+	@command -v micromamba >/dev/null || { echo "This needs micromamba, for conda-forge's PostgreSQL and GDAL."; exit 1; }
 	micromamba create --quiet --yes --prefix $(abspath $(NEWEST)) --channel conda-forge \
 	    postgresql=18 postgis=3.6 'gdal>=3.12' libgdal-pg libgdal-arrow-parquet
 
@@ -89,7 +120,15 @@ test-sanitized: setup-test $(VENV)/ready
 	SELION_BUILD=$(BUILD)/sanitized scripts/sanitized.sh $(PYTEST) -m 'not no_sanitizer'
 
 # A tree of its own, so that $(BUILD)/selion keeps the server that it had.
-test-newest: setup-test $(VENV)/ready $(NEWEST)/bin/pg_config
-	@$(MAKE) program extension BUILD=$(BUILD)/with-newest PG_CONFIG=$(abspath $(NEWEST))/bin/pg_config \
+newest-build: $(NEWEST)/bin/pg_config
+	@$(MAKE) program extension BUILD=$(BUILD)/with-newest PG_CONFIG=$(NEWEST_PG_CONFIG) \
 	    MESON_FLAGS="-Dwerror=true -Dcuda=disabled"
+
+test-newest: setup-test $(VENV)/ready newest-build
 	SELION_BUILD=$(BUILD)/with-newest $(PYTEST) tests/postgres tests/cli
+
+# Measuring
+
+bench: setup-bench $(VENV)/ready newest-build
+	set -f; SELION_BUILD=$(BUILD)/with-newest PYTHONPATH=tools:$(BUILD)/with-newest/python $(VENV)/bin/python -m bench \
+	    --inputs "$(INPUTS)" --peers $(NEWEST) --output $(BUILD)/bench $(if $(PBF),--extract "$$PBF") $(CASES)

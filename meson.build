@@ -1,5 +1,6 @@
 project('selion', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
-        default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release'])
+        default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'libdir=lib',
+                          'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
 # Fused multiply-adds would change the last bit of coordinates and predicates.
@@ -20,16 +21,34 @@ if get_option('pg_config') != ''
   subdir_done()
 endif
 
+python = import('python').find_installation(pure: false)
+python_dependency = python.dependency(version: '>=3.11', required: get_option('wheel') or get_option('tests'))
+# Where the library is installed, and so where it looks for the GPU module.
+module_folder = get_option('wheel') ? python.get_install_dir(subdir: 'selion') : get_option('libdir')
+
 subdir('src/osm')
 subdir('src/cuda')
 subdir('src/io')
+
+if python_dependency.found()
+  subdir('python/selion')
+endif
+if get_option('wheel')
+  subdir_done()
+endif
+
 subdir('src/cli')
 
 libselion = shared_library('selion', link_whole: [base_library, osm_library, io_library],
                            dependencies: io_dependency, version: meson.project_version(), install: true)
-executable('selion', cli_sources, dependencies: [io_dependency, cli_dependencies], install: true)
+program = executable('selion', cli_sources, dependencies: [io_dependency, cli_dependencies], install: true)
 install_headers('include/selion.h', 'include/selion_arrow.h')
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests/unit')
+  # Compiled here for the warnings and the linter. Their users link them to other installations.
+  gdal_headers = dependency('gdal', include_type: 'system').partial_dependency(compile_args: true)
+  static_library('standalone', 'bench/gdal_pass.c', 'examples/count_rows.c', include_directories: includes,
+                 dependencies: gdal_headers)
 endif

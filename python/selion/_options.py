@@ -1,0 +1,71 @@
+"""Keywords, and their spelling as the C library's options, which that library checks."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Layers: TypeAlias = str | Sequence[str]
+Tags: TypeAlias = bool | Literal["hstore", "json", "map"]
+Device: TypeAlias = Literal["cpu", "cuda"]
+# An EPSG code, or anything whose str() PROJ understands, such as a pyproj.CRS.
+Crs: TypeAlias = object
+
+
+class ReadOptions(TypedDict, total=False):
+    bbox: Sequence[float] | None
+    filter: str | Sequence[str] | None
+    config: StrPath | None
+    geometry_encoding: Literal["wkb", "geoarrow"] | None
+    partition: tuple[int, int] | None
+    threads: int | None
+    memory: int | str | None
+    device_memory: int | str | None
+
+
+class ContentOptions(ReadOptions, total=False):
+    tags: Tags
+    geometry_only: bool
+    target_crs: Crs
+
+
+class OutputOptions(ContentOptions, total=False):
+    layer: Layers
+    device: Device
+    encoding: str | None
+    source_crs: Crs
+
+
+def spell(keyword: str, value: Any) -> list[tuple[str, str | None]]:
+    name = keyword.replace("_", "-")
+    match keyword, value:
+        case "tags", bool():
+            return [] if value else [("no-tags", None)]
+        case _, None | False:
+            return []
+        case _, True:
+            return [(name, None)]
+        case "layer" | "filter", [*items]:
+            return [(name, item) for item in items or [""]]
+        case "bbox", _ if not isinstance(value, str):
+            return [(name, ",".join(str(float(side)) for side in value))]
+        case "partition", [share, count]:
+            return [(name, f"{share}/{count}")]
+        case "target_crs" | "source_crs", int():
+            return [(name, f"EPSG:{value}")]
+        case "config", _:
+            return [(name, anchored(value))]
+    return [(name, str(value))]
+
+
+def option_pairs(keywords: Mapping[str, object]) -> list[tuple[str, bytes | None]]:
+    return [
+        (name, None if text is None else os.fsencode(text))
+        for keyword, value in keywords.items()
+        for name, text in spell(keyword, value)
+    ]
+
+
+def anchored(path: StrPath) -> str:
+    """The same file, also after the working directory has changed."""
+    return os.path.join(os.getcwd(), os.fsdecode(path))
