@@ -1,0 +1,1 @@
+"""Selion beside its peers. `make bench` runs it; docs/benchmarks.md has the results."""

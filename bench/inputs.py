@@ -1,0 +1,70 @@
+"""The input files. Those that the folder lacks are made on first use, and kept."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas
+
+from bench.measure import execute
+
+HERE = Path(__file__).parent
+MEGABYTES = {"city": 55, "state": 439, "continent": 4390}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    folder: Path
+    extract: Path | None  # stands in for the small file, the city and the state
+
+    def file(self, name: str, make: Callable[[Path], object]) -> Path:
+        """Makes a missing file beside its place, so that an interrupted run leaves no half input."""
+        path = self.folder / name
+        if not path.exists():
+            print(f"Making {path}", file=sys.stderr)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+                make(Path(scratch) / name)
+                for made in sorted(Path(scratch).iterdir(), key=lambda made: made.name == name):
+                    made.rename(self.folder / made.name)
+        return path
+
+    def small(self) -> Path:
+        town = HERE.parent / "tools/town.py"
+        return self.extract or self.file("small.osm.pbf", lambda path: execute(sys.executable, town, path))
+
+    def osm(self, size: str) -> Path:
+        """Copies of the files in the folder's extracts/, or else of the small file, laid side by side."""
+        if self.extract and size != "continent":
+            return self.extract
+
+        def tile(path: Path) -> None:
+            sources = sorted(self.folder.glob("extracts/*.osm.pbf")) or [self.small()]
+            copies = round(MEGABYTES[size] * 1e6 / sum(source.stat().st_size for source in sources))
+            execute(self.tiler(), path, max(copies, 1), 1, *sources)
+
+        return self.file(f"{size}.osm.pbf", tile)
+
+    def tiler(self) -> Path:
+        compiler = ["c++", "-O2", "-std=c++17", HERE / "tile_pbf.cpp", "-lz", "-pthread", "-o"]
+        return self.file("tile_pbf", lambda path: execute(*compiler, path))
+
+    def divisions(self) -> Path:
+        return self.file("pd.shp", lambda path: execute(sys.executable, HERE / "make_divisions.py", path))
+
+    def zones(self) -> Path:
+        return self.file("zones.parquet", self.make_zones)
+
+    def make_zones(self, path: Path) -> None:
+        """An imperfect coverage: simplifying each polygon alone leaves slivers and overlaps."""
+        zones = geopandas.read_file(self.divisions(), rows=6500).simplify(5)
+        zones.to_frame("geometry").to_parquet(path)
+
+    def world(self) -> Path:
+        """Natural Earth's countries (public domain), from Debian's qgis-common."""
+        script = """set -eo pipefail; cd "$(dirname "$1")"; apt-get download qgis-common
+            dpkg-deb --fsys-tarfile qgis-common_*.deb | tar -xO --wildcards '*/world_map.gpkg' >"$1"
+            rm qgis-common_*.deb"""
+        return self.file("world_map.gpkg", lambda path: execute("bash", "-c", script, "bash", path))

@@ -1,0 +1,113 @@
+"""What a case is, and how its two sides are timed and compared."""
+
+import math
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+# A side repeats until it has run this long, and at least three times unless one run is slow.
+BUDGET_SECONDS = 1.5
+SLOW_SECONDS = 3.0
+
+
+class WrongError(Exception):
+    """The sides disagree, or Selion's fast path did not run."""
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    answer: Any = None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The cost of each side, where less is better. A fixed limit can stand in for the peer."""
+
+    selion: float
+    peer: float
+    unit: str = "s"
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.selion
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    name: str
+    peer: str
+    target: float  # the least ratio that meets the goal
+    measure: Callable[[], Figures]
+    headline: bool = False
+
+
+Side = Callable[[], Run]
+
+
+def execute(*words: object, env: Mapping[str, str] | None = None) -> str:
+    """Runs a program and returns what it printed."""
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, env=env)
+    if done.returncode:
+        raise WrongError(f"{words[0]} failed: {done.stderr.strip()[-500:]}")
+    return done.stdout
+
+
+def timed(job: Callable[[], Any], answer: Callable[[Any], Any] = lambda result: result) -> Run:
+    """Times a job. Working out the answer from its result is not counted."""
+    start = time.perf_counter()
+    result = job()
+    return Run(time.perf_counter() - start, answer(result))
+
+
+@dataclass
+class Tally:
+    side: Side
+    best: Run = Run(math.inf)
+    runs: int = 0
+    spent: float = 0
+
+    def wants_more(self) -> bool:
+        slow = self.runs > 0 and self.best.seconds > SLOW_SECONDS
+        return not slow and (self.runs < 3 or self.spent < BUDGET_SECONDS)
+
+    def run(self) -> None:
+        run = self.side()
+        self.runs += 1
+        self.spent += run.seconds
+        self.best = min(self.best, run, key=lambda run: run.seconds)
+
+
+def best_runs(*sides: Side) -> list[Run]:
+    """The best run of each side. They take turns, so that a drift in the machine's speed hits all."""
+    tallies = [Tally(side) for side in sides]
+    while waiting := [tally for tally in tallies if tally.wants_more()]:
+        for tally in waiting:
+            tally.run()
+    return [tally.best for tally in tallies]
+
+
+def best(side: Side) -> Run:
+    return best_runs(side)[0]
+
+
+def same(a: Any, b: Any) -> bool:
+    """Equality, but for the rounding that a different order of additions brings."""
+    if isinstance(a, float) and isinstance(b, float):
+        return math.isclose(a, b, rel_tol=1e-9)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same, a, b))
+    return bool(a == b)
+
+
+def compare(selion: Run, peer: Run) -> Figures:
+    if not same(selion.answer, peer.answer):
+        raise WrongError(f"Selion answered {selion.answer!r:.200}, its peer {peer.answer!r:.200}")
+    return Figures(selion.seconds, peer.seconds)
+
+
+def race(selion: Side, peer: Side) -> Figures:
+    return compare(*best_runs(selion, peer))

@@ -1,0 +1,136 @@
+"""SQL with the extension, against `selion.enabled = off` on the same server."""
+
+import os
+import re
+from functools import cached_property, partial
+from typing import Any
+
+import psycopg
+
+from bench.inputs import HERE
+from bench.measure import Case, Figures, Run, WrongError, execute, race, timed
+from bench.rig import LAYERS, Rig
+
+TARGETS: dict[str, dict[str, float]] = {
+    "join": {
+        "join_pd": 8,
+        "join_2m": 10,
+        "join_countries": 100,
+        "join_roads": 5,
+        "join_near": 5,
+        "join_left": 5,
+        "join_self": 5,
+    },
+    "union": {
+        "union_pd": 60,
+        "union_shuffled": 20,
+        "union_grouped": 30,
+        "union_zones": 10,
+        "union_buildings": 50,
+        "union_buffers": 4,
+        "union_mem": 4,
+        "union_riding": 1.5,
+    },
+    "scan": {"scan_filter": 1.5, "scan_select": 1.5, "scan_few_huge": 1.6},
+}
+TWO_CORE_TARGETS = {"join_2m": 1.6, "union_pd": 1.5, "union_buffers": 1.5}
+NEVER_SLOWER = ["lookup", "join_ten_rows", "join_limit", "union_two_squares", "union_triples", "union_lines"]
+PGBENCH_SCRIPTS = {"pgbench_select": "select-only", "pgbench_tpcb": "tpcb-like"}
+WITHIN_5_PERCENT = 1 / 1.05
+OGR_OPTIONS = {"pd": ["-a_srs", "EPSG:3347"], "zones": [], "countries": ["countries"]}
+STOCK = "selion.enabled = off"
+
+
+def named_statements(name: str) -> dict[str, str]:
+    return dict(re.findall(r"^-- name: (\w+)\n(.*?);", (HERE / name).read_text(), re.MULTILINE | re.DOTALL))
+
+
+QUERIES = named_statements("queries.sql")
+DERIVED_TABLES = named_statements("tables.sql")
+
+
+class Workload:
+    """A database that gains each table when a query first needs it."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+
+    @cached_property
+    def database(self) -> str:
+        return self.rig.server.create_database()
+
+    @cached_property
+    def admin(self) -> psycopg.Connection[Any]:
+        return self.rig.enter_context(self.connect(STOCK))
+
+    def connect(self, *settings: str) -> psycopg.Connection[Any]:
+        connection = self.rig.server.connect(self.database)
+        for setting in settings:
+            connection.execute(f"SET {setting}")
+        return connection
+
+    def provide_tables(self, statement: str) -> None:
+        for table in re.findall(r"(?:FROM|JOIN) (\w+)\b(?!\()", statement):
+            if self.admin.execute("SELECT to_regclass(%s)", [table]).fetchall() == [(None,)]:
+                self.create_table(table)
+                self.admin.execute("VACUUM ANALYZE")
+                self.admin.execute("CHECKPOINT")
+
+    def create_table(self, table: str) -> None:
+        inputs, dsn = self.rig.inputs, self.rig.server.dsn(self.database)
+        if table in DERIVED_TABLES:
+            self.provide_tables(DERIVED_TABLES[table])
+            self.admin.execute(f"SELECT setseed(0.5); CREATE TABLE {table} AS {DERIVED_TABLES[table]}")
+            self.admin.execute(f"CREATE INDEX ON {table} USING gist (geom)")
+        elif table in LAYERS:
+            self.rig.selion("load", inputs.osm("city"), "--dsn", dsn)
+        else:
+            source = {"pd": inputs.divisions, "zones": inputs.zones, "countries": inputs.world}[table]()
+            options = ["-nlt", "PROMOTE_TO_MULTI", "-lco", "GEOMETRY_NAME=geom", "-lco", "PRECISION=NO"]
+            self.rig.peer("ogr2ogr", f"PG:{dsn}", source, *OGR_OPTIONS[table], "-nln", table, *options)
+
+    def race(self, name: str, ours: list[str], theirs: list[str], *, check_plan: bool = True) -> Figures:
+        """Runs a query under two lists of settings, each on a connection of its own."""
+        query = QUERIES[name]
+        self.provide_tables(query)
+        with self.connect(*ours) as selion, self.connect(*theirs) as peer:
+            plan = str(selion.execute(f"EXPLAIN (VERBOSE) {query}").fetchall())
+            if check_plan and "selion" not in plan.lower():
+                raise WrongError(f"Selion is not in the plan: {plan}")
+            return race(partial(run_query, selion, query), partial(run_query, peer, query))
+
+    def pgbench(self, script: str) -> Figures:
+        program = [self.rig.server.bindir / "pgbench", self.rig.server.dsn(self.database)]
+        execute(*program, "--initialize")
+
+        def run(enabled: str) -> Run:
+            # Waiting for the disk would hide the planner's time.
+            env = os.environ | {"PGOPTIONS": f"-c selion.enabled={enabled} -c synchronous_commit=off"}
+            report = execute(*program, "--builtin", script, "--transactions", 500, env=env)
+            return Run(500 / float(re.findall(r"tps = ([\d.]+)", report)[0]))
+
+        return race(partial(run, "on"), partial(run, "off"))
+
+
+def run_query(connection: psycopg.Connection[Any], query: str) -> Run:
+    return timed(lambda: connection.execute(query), lambda cursor: sorted(cursor.fetchall()))
+
+
+def cases(rig: Rig) -> list[Case]:
+    work = Workload(rig)
+    one_core, two_cores = ([f"max_parallel_workers_per_gather = {workers}"] for workers in (0, 1))
+    found = [
+        Case(group, name, "PostGIS", target, partial(work.race, name, [], [STOCK]), headline=True)
+        for group, targets in TARGETS.items()
+        for name, target in targets.items()
+    ]
+    for name, target in TWO_CORE_TARGETS.items():
+        measure = partial(work.race, name, two_cores, one_core)
+        found.append(Case("cores", f"{name}_two_cores", "Selion on one core", target, measure))
+    for name in NEVER_SLOWER:
+        measure = partial(work.race, name, [], [STOCK], check_plan=False)
+        found.append(Case("never-slower", name, "PostGIS", WITHIN_5_PERCENT, measure))
+    for name, script in PGBENCH_SCRIPTS.items():
+        measure = partial(work.pgbench, script)
+        found.append(Case("never-slower", name, "PostgreSQL", WITHIN_5_PERCENT, measure))
+    return found

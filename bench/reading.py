@@ -1,0 +1,57 @@
+"""`selion check`: against GDAL, under a memory limit, and on the hardest relations."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench.measure import Case, Figures, Run, best, compare, execute, race, timed
+from bench.rig import BUILD, LAYERS, Rig
+
+
+def check(rig: Rig, path: Path, *options: str) -> Run:
+    return timed(
+        lambda: rig.selion("check", path, "--json", *options), lambda text: json.loads(text)["layers"]
+    )
+
+
+def rows(layers: Any) -> dict[str, int]:
+    return {name: layers[name]["rows"] for name in LAYERS}
+
+
+def against_gdal(rig: Rig, size: str) -> Figures:
+    path = rig.inputs.osm(size)
+    run = best(partial(check, rig, path))
+    return compare(Run(run.seconds, rows(run.answer)), rig.gdal_pass(path))
+
+
+def limited_time(rig: Rig) -> Figures:
+    path = rig.inputs.osm("state")
+    return race(partial(check, rig, path, "--memory", "512M"), partial(check, rig, path))
+
+
+def limited_memory(rig: Rig) -> Figures:
+    # A child of this large process would start with its peak, so a small one measures.
+    peak = rig.scratch / "peak"
+    execute(
+        "time", "-f%M", "-o", peak, BUILD / "selion", "check", rig.inputs.osm("state"), "--memory", "512M"
+    )
+    return Figures(int(peak.read_text()) / 1024, 512, "MiB")
+
+
+def ten_times_the_size(rig: Rig) -> Figures:
+    paths = [rig.inputs.osm(size) for size in ("continent", "state")]
+    large, small = (
+        best(partial(check, rig, path, "--memory", "2G")).seconds / path.stat().st_size for path in paths
+    )
+    return Figures(large * 1e9, small * 1e9, "s/GB")
+
+
+def cases(rig: Rig) -> list[Case]:
+    return [
+        Case("read", "check_city", "GDAL", 20, partial(against_gdal, rig, "city")),
+        Case("read", "check_state", "GDAL", 25, partial(against_gdal, rig, "state"), headline=True),
+        Case("memory", "check_512M_time", "Selion with no limit", 1 / 3, partial(limited_time, rig)),
+        Case("memory", "check_512M_peak", "a limit", 1, partial(limited_memory, rig)),
+        Case("huge", "check_ten_times", "Selion on the state", 10 / 12, partial(ten_times_the_size, rig)),
+    ]

@@ -1,0 +1,31 @@
+-- The tables that the queries derive from pd, countries, zones and the layers of the city.
+-- Each is made when a query first names it, with the GiST index that stock PostGIS needs.
+
+-- name: pd_shuffled
+SELECT geom FROM pd ORDER BY random();
+-- name: pts
+SELECT ST_PointOnSurface(geom)::geometry(Point, 3347) AS geom, fed_num FROM pd;
+-- name: pts2m
+SELECT geom::geometry(Point, 3347)
+FROM (SELECT (ST_Dump(ST_GeneratePoints(geom, 29, 1))).geom FROM pd) AS s ORDER BY random();
+-- name: pings
+SELECT ST_Point(random() * 360 - 180, random() * 140 - 60, 4326) AS geom FROM generate_series(1, 200000);
+
+-- name: pois
+SELECT row_number() OVER () AS id, geom FROM points;
+-- name: ten_pois
+SELECT id, geom FROM pois ORDER BY random() LIMIT 10;
+-- name: roads
+SELECT row_number() OVER () AS id, geom FROM lines WHERE highway IS NOT NULL;
+-- name: buildings
+SELECT row_number() OVER () AS id, geom FROM multipolygons WHERE building IS NOT NULL AND ST_IsValid(geom);
+-- name: landuse
+SELECT row_number() OVER () AS id, geom FROM multipolygons
+WHERE (landuse IS NOT NULL OR boundary IS NOT NULL) AND ST_IsValid(geom);
+-- name: buffers
+SELECT id, ST_Buffer(geom, 0.0003) AS geom FROM pois WHERE id % 8 = 0;
+
+-- name: two_squares
+SELECT ST_MakeEnvelope(i, 0, i + 1, 1) AS geom FROM generate_series(0, 1) AS i;
+-- name: triples
+SELECT i / 3 AS id, ST_MakeEnvelope(i, 0, i + 1.5, 1) AS geom FROM generate_series(0, 29999) AS i;
