@@ -17,6 +17,10 @@ SimdLevel machine_simd(void);
 #define TARGET_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define TARGET_AVX512 \
     __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")))
+/* For a plain loop that the compiler vectorizes: it is built for each level, and the loader picks one. */
+#define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define VECTORIZED
 #endif
 
 #endif

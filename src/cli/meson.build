@@ -1,2 +1,2 @@
-cli_sources = files('check.c', 'feedback.c', 'main.c')
+cli_sources = files('check.c', 'checksum.c', 'feedback.c', 'main.c')
 cli_dependencies = []

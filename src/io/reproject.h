@@ -1,0 +1,27 @@
+/* Coordinate systems and transforms, through PROJ, which is loaded only when one is needed.
+ * Coordinates are always east then north, whatever order a system's definition has. */
+#ifndef SELION_IO_REPROJECT_H
+#define SELION_IO_REPROJECT_H
+
+#include "base/error.h"
+
+typedef struct {
+    const char *projjson;
+    int epsg; /* 0 if it has no EPSG code */
+} Crs;
+
+/* EPSG:4326. */
+extern const Crs osm_crs;
+
+typedef struct Reprojection Reprojection;
+
+/* Takes whatever PROJ does: "EPSG:3857", WKT, PROJJSON, a PROJ string. */
+Reprojection *reprojection_new(const char *source, const char *target, int workers, Error *error);
+void reprojection_free(Reprojection *reprojection);
+/* It lasts as long as the reprojection. */
+const Crs *reprojection_target(const Reprojection *reprojection);
+/* Transforms in place; `stride` is in bytes. Calls with different worker numbers can run at once. */
+bool reproject(Reprojection *reprojection, int worker, double *x, double *y, size_t stride, size_t count,
+               Error *error);
+
+#endif

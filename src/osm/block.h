@@ -1,0 +1,84 @@
+/* An inflated PrimitiveBlock: its strings, and where its elements are. */
+#ifndef SELION_OSM_BLOCK_H
+#define SELION_OSM_BLOCK_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "osm/rules.h"
+#include "osm/wire.h"
+
+typedef struct {
+    int32_t version, uid, changeset;
+    int64_t seconds;
+    String user;
+} Metadata;
+
+typedef struct {
+    ByteRange bytes;
+    bool dense;
+} NodeGroup;
+
+/* It starts zeroed, and is reused from block to block. */
+typedef struct {
+    ByteRange raw;
+    Grid grid;
+    int64_t date_granularity;
+    Buffer nodes;           /* NodeGroup */
+    Buffer ways, relations; /* ByteRange */
+    Buffer strings;         /* String; filled by block_load_strings */
+    Buffer joined, joined_info;
+} Block;
+
+bool block_open(Block *block, ByteRange raw, Error *error);
+bool block_load_strings(Block *block, Error *error);
+void block_free(Block *block);
+
+static inline bool fail_malformed(Error *error, const char *what) {
+    return fail(error, EBADMSG, "%s is malformed", what);
+}
+
+bool message_join(ByteRange bytes, Message *message, Buffer *room, Error *error);
+
+/* Parses a message so that each field is one span. Fields that came in pieces are joined in `room`. */
+static inline bool message_read(ByteRange bytes, Message *message, Buffer *room, Error *error) {
+    if (!message_parse(bytes, message))
+        return fail_malformed(error, "an element");
+    return LIKELY(!message->in_pieces) || message_join(bytes, message, room, error);
+}
+
+/* A way's or relation's id, without parsing the rest. */
+static inline int64_t element_id(ByteRange element) {
+    for (WireField field; wire_field(&element, &field);)
+        if (field.number == FIELD_ID)
+            return (int64_t)field.value;
+    return 0;
+}
+
+static inline String *block_string(const Block *block, uint64_t index, Error *error) {
+    if (LIKELY(index < BUFFER_COUNT(&block->strings, String)))
+        return BUFFER_ITEMS(&block->strings, String) + index;
+    fail(error, EBADMSG, "string %ju is not in the block's table", (uintmax_t)index);
+    return NULL;
+}
+
+/* Checks a tag's indexes, judges its key, and writes the pair. */
+static inline bool block_take_tag(const Block *block, const Profile *profile, uint64_t key_index,
+                                  uint64_t value_index, uint32_t *pair, Error *error) {
+    String *key = block_string(block, key_index, error);
+    if (!key || !block_string(block, value_index, error))
+        return false;
+    if (UNLIKELY(!(key->flags & KEY_JUDGED)))
+        judge_key(profile, key);
+    pair[0] = (uint32_t)key_index;
+    pair[1] = (uint32_t)value_index;
+    return true;
+}
+
+/* Decodes the tags of a node, way or relation just past the end of `pairs`, without extending it. */
+bool block_read_tags(const Block *block, const Profile *profile, const Message *element, Buffer *pairs,
+                     Tags *tags, Error *error);
+/* `numbers` is indexed by the Info message's field numbers. */
+bool block_make_metadata(const Block *block, const int64_t *numbers, Metadata *metadata, Error *error);
+bool block_read_metadata(Block *block, const Message *element, Metadata *metadata, Error *error);
+
+#endif

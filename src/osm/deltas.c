@@ -1,0 +1,124 @@
+#include "osm/deltas.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+typedef struct {
+    ByteRange in;
+    int64_t *out;
+    uint64_t sum;
+} Decoder;
+
+enum { WINDOW = 64, LANES = 8 };
+
+static inline bool decode_one(Decoder *decoder) {
+    uint64_t value;
+    if (!wire_varint(&decoder->in, &value))
+        return false;
+    decoder->sum += (uint64_t)unzigzag(value);
+    *decoder->out++ = (int64_t)decoder->sum;
+    return true;
+}
+
+#ifdef __x86_64__
+/* The vector paths take a window of bytes at a time, and need each number in it to fit eight bytes. */
+static inline bool has_long_number(uint64_t continued) {
+    continued &= continued >> 1;
+    continued &= continued >> 2;
+    return continued & continued >> 4;
+}
+
+/* Each of these goes as far as it can and leaves the rest to decode_one. */
+TARGET_AVX2 static Decoder decode_avx2(Decoder decoder) {
+    /* A load of eight bytes may start at the window's last. */
+    while (bytes_size(decoder.in) >= WINDOW + sizeof(uint64_t)) {
+        const uint8_t *window = decoder.in.at;
+        const uint64_t continued =
+            (uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)window)) |
+            (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)window + 1)) << 32;
+        if (has_long_number(continued))
+            break;
+        size_t start = 0;
+        for (uint64_t ends = ~continued; ends; ends &= ends - 1) {
+            const size_t end = _tzcnt_u64(ends) + 1;
+            uint64_t word;
+            memcpy(&word, window + start, sizeof word);
+            decoder.sum +=
+                (uint64_t)unzigzag(_pext_u64(_bzhi_u64(word, 8 * (end - start)), 0x7f7f7f7f7f7f7f7f));
+            *decoder.out++ = (int64_t)decoder.sum;
+            start = end;
+        }
+        decoder.in.at += start;
+    }
+    return decoder;
+}
+
+/* Each lane holds the bytes of one number, without their continuation bits. */
+TARGET_AVX512 static inline __m512i join_and_unzigzag(__m512i bytes) {
+    const __m512i bits14 = _mm512_maddubs_epi16(_mm512_set1_epi16((short)0x8001), bytes);
+    const __m512i bits28 = _mm512_madd_epi16(bits14, _mm512_set1_epi32(0x40000001));
+    const __m512i value = _mm512_or_si512(_mm512_maskz_mov_epi32(0x5555, bits28),
+                                          _mm512_slli_epi64(_mm512_srli_epi64(bits28, 32), 28));
+    return _mm512_xor_si512(_mm512_srli_epi64(value, 1), _mm512_srai_epi64(_mm512_slli_epi64(value, 63), 63));
+}
+
+TARGET_AVX512 static inline __m512i running_sums(__m512i lanes) {
+    const __m512i zero = _mm512_setzero_si512();
+    lanes = _mm512_add_epi64(lanes, _mm512_alignr_epi64(lanes, zero, 7));
+    lanes = _mm512_add_epi64(lanes, _mm512_alignr_epi64(lanes, zero, 6));
+    return _mm512_add_epi64(lanes, _mm512_alignr_epi64(lanes, zero, 4));
+}
+
+TARGET_AVX512 static Decoder decode_avx512(Decoder decoder) {
+    const int64_t each = 0x0101010101010101;
+    const __m512i byte_in_lane = _mm512_set1_epi64(0x0706050403020100);
+    const __m512i lane_of_byte =
+        _mm512_set_epi64(7 * each, 6 * each, 5 * each, 4 * each, 3 * each, 2 * each, each, 0);
+    const __m512i byte_numbers = _mm512_add_epi8(_mm512_slli_epi64(lane_of_byte, 3), byte_in_lane);
+    __m512i sum = _mm512_setzero_si512();
+    while (bytes_left(decoder.in)) {
+        const uint64_t present = _bzhi_u64(UINT64_MAX, MIN(bytes_size(decoder.in), WINDOW));
+        const __m512i window = _mm512_maskz_loadu_epi8(present, decoder.in.at);
+        const uint64_t continued = _mm512_movepi8_mask(window), ends = present & ~continued;
+        if (!ends || has_long_number(continued))
+            break;
+        const __m512i payload = _mm512_and_si512(window, _mm512_set1_epi8(0x7f));
+        const __m512i firsts = _mm512_maskz_compress_epi8(ends << 1 | 1, byte_numbers);
+        const __m512i lasts = _mm512_maskz_compress_epi8(ends, byte_numbers);
+        const int count = __builtin_popcountll(ends);
+        for (int done = 0; done < count; done += LANES) {
+            const __m512i numbers = _mm512_add_epi8(lane_of_byte, _mm512_set1_epi8((char)done));
+            const __m512i sources = _mm512_add_epi8(_mm512_permutexvar_epi8(numbers, firsts), byte_in_lane);
+            const __mmask64 inside =
+                _mm512_mask_cmple_epu8_mask(_bzhi_u64(UINT64_MAX, 8 * MIN(count - done, LANES)), sources,
+                                            _mm512_permutexvar_epi8(numbers, lasts));
+            const __m512i sums =
+                running_sums(join_and_unzigzag(_mm512_maskz_permutexvar_epi8(inside, sources, payload)));
+            _mm512_storeu_si512(decoder.out + done, _mm512_add_epi64(sum, sums));
+            sum = _mm512_add_epi64(sum, _mm512_permutexvar_epi64(_mm512_set1_epi64(LANES - 1), sums));
+        }
+        decoder.out += count;
+        decoder.in.at += WINDOW - __builtin_clzll(ends);
+    }
+    decoder.sum = (uint64_t)_mm_cvtsi128_si64(_mm512_castsi512_si128(sum));
+    return decoder;
+}
+#endif
+
+bool decode_deltas(SimdLevel simd, ByteRange in, Buffer *out, Error *error) {
+    Decoder decoder = {in, buffer_reserve(out, (bytes_size(in) + LANES) * sizeof(int64_t)), 0};
+    if (!decoder.out)
+        return fail_memory(error);
+#ifdef __x86_64__
+    if (simd != SIMD_PORTABLE)
+        decoder = simd == SIMD_AVX512 ? decode_avx512(decoder) : decode_avx2(decoder);
+#else
+    (void)simd;
+#endif
+    while (bytes_left(decoder.in))
+        if (!decode_one(&decoder))
+            return fail(error, EBADMSG, "a list of numbers is malformed");
+    out->size = (size_t)((uint8_t *)decoder.out - out->data);
+    return true;
+}

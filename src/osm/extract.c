@@ -1,0 +1,297 @@
+#include <stdlib.h>
+
+#include "base/pipeline.h"
+#include "osm/pass.h"
+
+/* A pass, and roughly the percentage of a whole read that is done when it starts and ends. */
+typedef struct {
+    const Pass *pass;
+    int from, to;
+} Step;
+
+/* clang-format off */
+#define SCAN {&scan_pass, 0, 60}
+#define MEMBERS SCAN, {&relation_scan_pass, 75, 77}, {&members_pass, 77, 82}
+static const Step layer_steps[SELION_LAYER_COUNT][8] = {
+    [SELION_POINTS] = {{&points_pass, 0, 60}},
+    [SELION_LINES] = {SCAN, {&lines_pass, 60, 75}},
+    [SELION_MULTILINESTRINGS] = {MEMBERS, {&relations_pass, 82, 86}},
+    [SELION_MULTIPOLYGONS] = {MEMBERS, {&relations_pass, 86, 88}, {&suppression_pass, 88, 89},
+                              {&area_sort_pass, 89, 89}, {&areas_pass, 89, 98}},
+    [SELION_OTHER_RELATIONS] = {MEMBERS, {&relations_pass, 98, 100}},
+};
+/* clang-format on */
+
+/* What is set aside from the memory limit before the Store gets the rest. A thread needs its buffers and the
+ * batches that wait for the consumer. The maps' directories are about a hundredth of the file, and grow by
+ * copying. */
+enum { PROGRAM_MEMORY = 24 << 20, THREAD_MEMORY = 40 << 20, DIRECTORY_RATIO = 32 };
+
+typedef struct {
+    struct ArrowArray batch;
+    uint64_t rows, vertices;
+    Buffer problems, slices;
+    IdMap entries;
+} TaskResult;
+
+struct Extract {
+    Index index;
+    Worker *workers;
+    int threads;
+    const Pass *built[8]; /* the index passes that have run to their end */
+    size_t built_count;
+
+    selion_layer layer;
+    Encoder encoder;
+    const Step *step;
+    Pipeline *pipeline; /* of the step, or NULL before it starts */
+    size_t task_count, tasks_taken;
+};
+
+static void discard_result(void *pointer) {
+    TaskResult *result = pointer;
+    if (result->batch.release)
+        result->batch.release(&result->batch);
+    buffer_free(&result->problems);
+    buffer_free(&result->slices);
+    id_map_free(&result->entries);
+    free(result);
+}
+
+static Buffer take_buffer(Buffer *buffer) {
+    const Buffer taken = *buffer;
+    *buffer = (Buffer){0};
+    return taken;
+}
+
+static bool run_task(void *context, int number, size_t task, void **out, Error *error) {
+    Extract *extract = context;
+    Worker *worker = &extract->workers[number];
+    Features *features = &worker->features;
+    TaskResult *result = calloc(1, sizeof *result);
+    if (!result)
+        return fail_memory(error);
+    features_begin(features, extract->layer);
+    bool ok = extract->step->pass->run(worker, task, error);
+    if (!ok && worker->place && (error->code == EBADMSG || error->code == EOVERFLOW))
+        pbf_blame(extract->index.file, worker->place, error);
+    *result = (TaskResult){.rows = features_row_count(features),
+                           .vertices = BUFFER_COUNT(&features->vertices, Location),
+                           .problems = take_buffer(&features->problems),
+                           .slices = take_buffer(&worker->slices),
+                           .entries = worker->entries};
+    worker->entries = (IdMap){0};
+    ok = ok && (!result->rows ||
+                extract->encoder.encode(extract->encoder.context, number, features, &result->batch, error));
+    if (ok) {
+        *out = result;
+    } else {
+        worker->place = NULL;
+        discard_result(result);
+    }
+    return ok;
+}
+
+static bool is_built(const Extract *extract, const Pass *pass) {
+    for (size_t i = 0; i < extract->built_count; i++)
+        if (extract->built[i] == pass)
+            return true;
+    return false;
+}
+
+/* The index that the running pass builds, or NULL. Points scan on the way if another layer will need that. */
+static const Pass *index_pass(const Extract *extract) {
+    const Pass *pass = extract->step->pass;
+    return pass == &points_pass && extract->index.is_scanning ? &scan_pass : pass->emits ? NULL : pass;
+}
+
+static IdMap *map_of(Extract *extract, const Pass *pass) {
+    return pass && pass->map ? (IdMap *)((char *)&extract->index + pass->map) : NULL;
+}
+
+static bool begin_step(Extract *extract, Error *error) {
+    Index *index = &extract->index;
+    const Pass *pass = extract->step->pass;
+    index->is_scanning = !is_built(extract, &scan_pass) && index->options->layers != 1U << SELION_POINTS;
+    IdMap *map = map_of(extract, index_pass(extract));
+    if (map)
+        id_map_free(map);
+    if (pass->begin && !pass->begin(index, error))
+        return false;
+    extract->task_count = pass->task_count(index);
+    extract->tasks_taken = 0;
+    const PipelinePlan plan = {.count = extract->task_count,
+                               .threads = extract->threads,
+                               .context = extract,
+                               .run = run_task,
+                               .discard = discard_result};
+    extract->pipeline = pipeline_start(&plan, error);
+    return extract->pipeline;
+}
+
+static void note_spill(const Extract *extract) {
+    const selion_callbacks *callbacks = &extract->index.options->callbacks;
+    if (extract->index.store.spilled && callbacks->note)
+        callbacks->note(callbacks->context,
+                        "the node locations do not fit in --memory; some are in a temporary file");
+}
+
+static bool end_step(Extract *extract, Error *error) {
+    extract_stop(extract);
+    const Pass *pass = index_pass(extract);
+    IdMap *map = map_of(extract, pass);
+    if (map &&
+        !id_map_finish(map, &extract->workers[0].access, pass == &scan_pass ? SHARE_BULK : SHARE_ALL, error))
+        return false;
+    if (pass && pass->end && !pass->end(&extract->index, error))
+        return false;
+    if (pass == &scan_pass)
+        note_spill(extract);
+    if (pass)
+        extract->built[extract->built_count++] = pass;
+    extract->step++;
+    return true;
+}
+
+static bool collect(Extract *extract, TaskResult *result, selion_summary *summary, Error *error) {
+    const selion_callbacks *callbacks = &extract->index.options->callbacks;
+    const Step *step = extract->step;
+    const double done = (double)++extract->tasks_taken / (double)extract->task_count;
+    if (callbacks->progress &&
+        !callbacks->progress(callbacks->context, (step->from + done * (step->to - step->from)) / 100))
+        return fail(error, ECANCELED, "cancelled");
+    IdMap *map = map_of(extract, index_pass(extract));
+    if (map && !id_map_append(map, &result->entries, error))
+        return false;
+    if (result->slices.size &&
+        !buffer_append(&extract->index.relation_slices, result->slices.data, result->slices.size))
+        return fail_memory(error);
+    summary->rows[extract->layer] += result->rows;
+    summary->vertices[extract->layer] += result->vertices;
+    for (size_t i = 0; i < BUFFER_COUNT(&result->problems, Problem); i++)
+        report_problem(callbacks, summary, BUFFER_ITEMS(&result->problems, Problem) + i);
+    return true;
+}
+
+static bool take_result(Extract *extract, struct ArrowArray *batch, selion_summary *summary, Error *error) {
+    void *taken;
+    if (!pipeline_next(extract->pipeline, &taken, error))
+        return false;
+    TaskResult *result = taken;
+    const bool ok = collect(extract, result, summary, error);
+    if (ok) {
+        *batch = result->batch;
+        result->batch.release = NULL;
+    }
+    discard_result(result);
+    return ok;
+}
+
+bool extract_next(Extract *extract, struct ArrowArray *batch, selion_summary *summary, Error *error) {
+    *batch = (struct ArrowArray){0};
+    bool ok = true;
+    while (ok && !batch->release && extract->step->pass) {
+        if (is_built(extract, extract->step->pass))
+            extract->step++;
+        else if (!extract->pipeline)
+            ok = begin_step(extract, error);
+        else if (pipeline_finished(extract->pipeline))
+            ok = end_step(extract, error);
+        else
+            ok = take_result(extract, batch, summary, error);
+    }
+    return ok;
+}
+
+void extract_stop(Extract *extract) {
+    pipeline_stop(extract->pipeline);
+    extract->pipeline = NULL;
+}
+
+void extract_start(Extract *extract, selion_layer layer, Encoder encoder) {
+    extract_stop(extract);
+    extract->layer = layer;
+    extract->encoder = encoder;
+    extract->step = layer_steps[layer];
+}
+
+/* Divides the memory. Threads get at most half of it, so a low limit also means fewer of them. */
+static bool plan_memory(const PbfFile *file, const ReadOptions *options, int *threads, uint64_t *for_data,
+                        Error *error) {
+    const uint64_t fixed = PROGRAM_MEMORY + (uint64_t)file->opened.st_size / DIRECTORY_RATIO;
+    if (options->memory < fixed + THREAD_MEMORY)
+        return fail(error, EINVAL, "%s needs --memory of at least %juM", file->path,
+                    (uintmax_t)((fixed + THREAD_MEMORY) >> 20) + 1);
+    const uint64_t left = options->memory - fixed;
+    *threads = (int)MIN((uint64_t)options->threads, MAX(1, left / 2 / THREAD_MEMORY));
+    *for_data = left - (uint64_t)*threads * THREAD_MEMORY;
+    return true;
+}
+
+Extract *extract_new(const PbfFile *file, const Profile *profile, const ReadOptions *options, Error *error) {
+    int threads;
+    uint64_t for_data;
+    if (!plan_memory(file, options, &threads, &for_data, error))
+        return NULL;
+    Extract *extract = calloc(1, sizeof *extract);
+    if (!extract) {
+        fail_memory(error);
+        return NULL;
+    }
+    Index *index = &extract->index;
+    *index = (Index){.file = file,
+                     .profile = profile,
+                     .options = options,
+                     .blobs = calloc(file->blob_count + 1, sizeof(BlobFacts))};
+    const uint64_t for_caches = for_data / 8;
+    store_init(&index->store, for_data - for_caches);
+    extract->workers = calloc((size_t)threads, sizeof(Worker));
+    bool ok = (index->blobs && extract->workers) || fail_memory(error);
+    for (; ok && extract->threads < threads; extract->threads++) {
+        Worker *worker = &extract->workers[extract->threads];
+        worker->index = index;
+        worker->simd = machine_simd();
+        worker->access = (IdAccess){
+            .store = &index->store, .simd = worker->simd, .cache_size = MIN(for_caches / threads, 64 << 20)};
+        worker->features.profile = profile;
+        worker->features.bbox = options->has_bbox ? options->bbox : NULL;
+    }
+    for (size_t i = 0; ok && i < options->filter_count; i++)
+        ok = filter_add(&index->filter, options->filters[i], error);
+    if (ok)
+        return extract;
+    extract_free(extract);
+    return NULL;
+}
+
+static void worker_free(Worker *worker) {
+    inflater_free(&worker->inflater);
+    block_free(&worker->block);
+    id_access_free(&worker->access);
+    features_free(&worker->features);
+    for (size_t offset = offsetof(Worker, ids); offset < sizeof *worker; offset += sizeof(Buffer))
+        buffer_free((Buffer *)((char *)worker + offset));
+}
+
+void extract_free(Extract *extract) {
+    if (!extract)
+        return;
+    extract_stop(extract);
+    for (int i = 0; i < extract->threads; i++)
+        worker_free(&extract->workers[i]);
+    free(extract->workers);
+    Index *index = &extract->index;
+    filter_free(&index->filter);
+    store_free(&index->store);
+    buffer_free(&index->blob_runs);
+    buffer_free(&index->way_blobs);
+    buffer_free(&index->relation_blobs);
+    buffer_free(&index->relation_slices);
+    id_map_free(&index->nodes);
+    id_map_free(&index->members);
+    id_map_free(&index->suppressed);
+    id_map_free(&index->sorted_areas);
+    free(index->blobs);
+    free(index->wanted_ways);
+    free(extract);
+}

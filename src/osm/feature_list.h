@@ -1,0 +1,76 @@
+/* The features that one task builds, in a compact form from which any output is encoded. */
+#ifndef SELION_OSM_FEATURE_LIST_H
+#define SELION_OSM_FEATURE_LIST_H
+
+#include "osm/block.h"
+#include "osm/layers.h"
+#include "osm/wkb_writer.h"
+
+/* Arrow's offsets have 32 bits, and a vertex takes 16 bytes there. */
+enum { MAX_BATCH_VERTICES = 1 << 26, MAX_BATCH_TEXT = 1 << 30 };
+
+typedef struct {
+    int64_t id;
+    uint32_t path_end;
+    int32_t z_order;
+} Row;
+
+typedef struct {
+    uint32_t row, end;
+} Cell;
+
+/* Most columns are mostly null, so only the cells that have a value are listed. */
+typedef struct {
+    Buffer bytes, cells;
+} TextColumn;
+
+typedef struct {
+    Element element;
+    int64_t id;
+    Tags tags;
+    Metadata *metadata; /* needed only if the layer has such columns */
+    bool lacks_nodes;
+} Object;
+
+/* It starts zeroed but for the profile and the box, and is reused from task to task. */
+typedef struct {
+    const Profile *profile;
+    const double *bbox; /* features that miss it are left out; may be NULL */
+    selion_layer layer;
+    Element element; /* of every row */
+    Buffer rows, paths, vertices, metadata;
+    TextColumn columns[MAX_COLUMNS]; /* by the layer's column number */
+    TextColumn map_keys, map_values; /* the tag list as a map: a cell per entry */
+    Buffer problems;
+    Buffer key_hashes;
+} Features;
+
+void features_begin(Features *features, selion_layer layer);
+void features_free(Features *features);
+
+/* A feature is its paths, then its row. */
+bool features_add_path(Features *features, PathKind kind, const Location *vertices, uint32_t count,
+                       Error *error);
+bool features_add_row(Features *features, const Object *object, Error *error);
+bool features_add_problem(Features *features, selion_problem problem, Element element, int64_t id,
+                          Error *error);
+
+static inline bool fail_batch_limit(Error *error) {
+    return fail(error, EOVERFLOW,
+                "the block's features are over the limit of %d vertices or 1 GiB of text a column",
+                MAX_BATCH_VERTICES);
+}
+
+static inline size_t features_row_count(const Features *features) {
+    return BUFFER_COUNT(&features->rows, Row);
+}
+
+static inline uint32_t features_path_start(const Features *features, size_t row) {
+    return row ? BUFFER_ITEMS(&features->rows, Row)[row - 1].path_end : 0;
+}
+
+static inline uint32_t features_vertex_start(const Features *features, size_t path) {
+    return path ? BUFFER_ITEMS(&features->paths, Path)[path - 1].vertex_end : 0;
+}
+
+#endif

@@ -1,0 +1,35 @@
+/* The page of an IdMap: a two-level tree whose nodes are cache lines. */
+#ifndef SELION_OSM_ID_PAGE_H
+#define SELION_OSM_ID_PAGE_H
+
+#include "osm/id_map.h"
+
+enum { FAN_OUT = 16, NO_OFFSET = INT32_MAX };
+
+typedef struct {
+    int32_t offsets[FAN_OUT]; /* ascending, then NO_OFFSET */
+    IdValue values[FAN_OUT];
+} IdGroup;
+
+/* Only the groups in use are stored. Their count is in the low bits of the page's StoreRef. */
+typedef struct {
+    int32_t first_offsets[FAN_OUT];
+    IdGroup groups[FAN_OUT];
+} IdPage;
+
+static inline size_t id_page_size(size_t groups) {
+    return offsetof(IdPage, groups) + groups * sizeof(IdGroup);
+}
+
+static inline size_t id_page_groups(StoreRef ref) {
+    return ref % STORE_ALIGNMENT;
+}
+
+static inline const IdPage *id_page_resident(StoreRef ref) {
+    return (const IdPage *)(uintptr_t)(ref - id_page_groups(ref));
+}
+
+/* A spilled page lasts until the next one is loaded. Returns NULL on failure. */
+const IdPage *id_page_load(IdAccess *access, StoreRef ref, Error *error);
+
+#endif

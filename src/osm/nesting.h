@@ -1,0 +1,194 @@
+/* Sorts rings into shells and holes.
+ *
+ * A ring's container is the smallest ring around it that is at least as large; equal areas go by list order.
+ * That order is a ring's rank. Rings are classified from the largest down, and as they become candidates they
+ * enter a binary tree that is laid out along a space-filling curve. Each node knows the box and the lowest
+ * rank of the rings that entered under it, so a search opens only nodes that could hold a better container.
+ */
+#ifndef SELION_OSM_NESTING_H
+#define SELION_OSM_NESTING_H
+
+#include <string.h>
+
+#include "osm/keyed_sort.h"
+#include "osm/ring_shape.h"
+
+#define NO_RING UINT32_MAX
+
+/* Hands out a caller's block of memory piece by piece. */
+typedef struct {
+    uint8_t *at;
+} Scratch;
+
+SHARED void *scratch_take(Scratch *scratch, size_t size) {
+    uint8_t *start = scratch->at;
+    scratch->at += (size + 7) & ~(size_t)7;
+    return start;
+}
+
+#define SCRATCH_ARRAY(scratch, Type, count) ((Type *)scratch_take(scratch, sizeof(Type) * (size_t)(count)))
+
+typedef struct {
+    LatticeBox box;
+    uint32_t lowest_rank;
+} CandidateNode;
+
+typedef struct {
+    LatticeBox *segment_tree; /* built when the ring is first tried as a container */
+    uint32_t leaf;
+    uint32_t shell; /* itself for a shell, its container for a hole, NO_RING until classified */
+    uint32_t place; /* the rings that its polygon has, and then where the next one goes */
+} RingState;
+
+typedef struct {
+    const Ring *rings;
+    uint32_t leaves;
+    Keyed *ranked; /* area and ring */
+    RingState *states;
+    CandidateNode *nodes;
+    Scratch scratch;
+} Nesting;
+
+/* A segment tree has at most a box per four vertices, plus two. */
+SHARED size_t nesting_scratch_size(size_t rings, size_t vertices) {
+    return rings *
+               (3 * sizeof(Keyed) + sizeof(RingState) + 4 * sizeof(CandidateNode) + 3 * sizeof(LatticeBox)) +
+           vertices * sizeof(LatticeBox) / 4 + 64;
+}
+
+SHARED uint64_t spread_bits(uint32_t value) {
+    uint64_t bits = value;
+    bits = (bits | bits << 16) & 0x0000ffff0000ffffull;
+    bits = (bits | bits << 8) & 0x00ff00ff00ff00ffull;
+    bits = (bits | bits << 4) & 0x0f0f0f0f0f0f0f0full;
+    bits = (bits | bits << 2) & 0x3333333333333333ull;
+    return (bits | bits << 1) & 0x5555555555555555ull;
+}
+
+SHARED uint64_t curve_position(LatticeBox box) {
+    const uint32_t x = (uint32_t)(((int64_t)box.west + box.east) / 2 + MAX_LONGITUDE);
+    const uint32_t y = (uint32_t)(((int64_t)box.south + box.north) / 2 + MAX_LATITUDE);
+    return spread_bits(x) << 1 | spread_bits(y);
+}
+
+SHARED void nesting_prepare(Nesting *nesting, uint32_t count) {
+    for (nesting->leaves = 1; nesting->leaves < count;)
+        nesting->leaves *= 2;
+    nesting->ranked = SCRATCH_ARRAY(&nesting->scratch, Keyed, count);
+    nesting->nodes = SCRATCH_ARRAY(&nesting->scratch, CandidateNode, 2 * nesting->leaves);
+    Keyed *along_curve = SCRATCH_ARRAY(&nesting->scratch, Keyed, count);
+    Keyed *spare = SCRATCH_ARRAY(&nesting->scratch, Keyed, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const Ring *ring = &nesting->rings[i];
+        /* Doubles that are not negative order as their bits do. */
+        const double area = ring_area(ring);
+        memcpy(&nesting->ranked[i].key, &area, sizeof area);
+        along_curve[i].key = curve_position(lattice_box_of(ring->vertices, ring->count));
+        nesting->ranked[i].value = along_curve[i].value = i;
+    }
+    keyed_sort(nesting->ranked, count, spare);
+    keyed_sort(along_curve, count, spare);
+    for (uint32_t i = 0; i < count; i++) {
+        const RingState state = {NULL, nesting->leaves + i, NO_RING, 0};
+        nesting->states[along_curve[i].value] = state;
+    }
+    const CandidateNode empty = {lattice_box_empty(), NO_RING};
+    for (uint32_t node = 0; node < 2 * nesting->leaves; node++)
+        nesting->nodes[node] = empty;
+}
+
+/* Ranks enter from the highest down. */
+SHARED void nesting_enter(Nesting *nesting, uint32_t rank) {
+    const uint64_t ring = nesting->ranked[rank].value;
+    const LatticeBox box = lattice_box_of(nesting->rings[ring].vertices, nesting->rings[ring].count);
+    for (uint32_t node = nesting->states[ring].leaf; node; node /= 2) {
+        nesting->nodes[node].box = lattice_box_union(nesting->nodes[node].box, box);
+        nesting->nodes[node].lowest_rank = rank;
+    }
+}
+
+SHARED bool nesting_contains(Nesting *nesting, uint32_t outer, uint32_t inner) {
+    const Ring *ring = &nesting->rings[outer];
+    RingState *state = &nesting->states[outer];
+    if (!state->segment_tree) {
+        state->segment_tree =
+            SCRATCH_ARRAY(&nesting->scratch, LatticeBox, 2 * segment_tree_leaves(ring->count));
+        segment_tree_build(ring, state->segment_tree);
+    }
+    return ring_contains(ring, state->segment_tree, &nesting->rings[inner]);
+}
+
+SHARED uint32_t nesting_find_container(Nesting *nesting, uint32_t ring) {
+    const CandidateNode *nodes = nesting->nodes;
+    const uint32_t leaf = nesting->states[ring].leaf;
+    const LatticeBox box = nodes[leaf].box;
+    /* Every other candidate is under a sibling of one of the leaf's ancestors. */
+    uint32_t stack[64], depth = 0, best = NO_RING;
+    for (uint32_t node = leaf; node > 1; node /= 2) {
+        stack[depth] = node ^ 1;
+        depth += lattice_box_covers(nodes[node ^ 1].box, box);
+    }
+    while (depth) {
+        const uint32_t node = stack[--depth], rank = nodes[node].lowest_rank;
+        if (rank >= best || !lattice_box_covers(nodes[node].box, box))
+            continue;
+        if (node < nesting->leaves) {
+            const uint32_t first = 2 * node + (nodes[2 * node].lowest_rank != rank);
+            stack[depth++] = first ^ 1;
+            stack[depth++] = first;
+        } else if (nesting_contains(nesting, (uint32_t)nesting->ranked[rank].value, ring)) {
+            best = rank;
+        }
+    }
+    return best == NO_RING ? NO_RING : (uint32_t)nesting->ranked[best].value;
+}
+
+SHARED void nesting_classify(Nesting *nesting, uint32_t count) {
+    nesting_prepare(nesting, count);
+    for (uint32_t end = count, start; end; end = start) {
+        for (start = end; start && nesting->ranked[start - 1].key == nesting->ranked[end - 1].key;)
+            nesting_enter(nesting, --start);
+        for (uint32_t rank = start; rank < end; rank++) {
+            const uint32_t ring = (uint32_t)nesting->ranked[rank].value;
+            const uint32_t container = nesting_find_container(nesting, ring);
+            const bool hole = container != NO_RING && nesting->states[container].shell == container;
+            nesting->states[ring].shell = hole ? container : ring;
+        }
+    }
+}
+
+/* Writes the shells in list order, each followed by its holes in list order. */
+SHARED void nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch scratch) {
+    bool nests = count > 1;
+    for (uint32_t i = 0; i < count; i++) {
+        nests &= rings[i].count >= 4;
+        nested[i] = rings[i];
+        nested[i].is_hole = false;
+    }
+    if (!nests)
+        return;
+    RingState *states = SCRATCH_ARRAY(&scratch, RingState, count);
+    Nesting nesting = {rings, 0, NULL, states, NULL, scratch};
+    nesting_classify(&nesting, count);
+
+    for (uint32_t i = 0; i < count; i++)
+        states[states[i].shell].place++;
+    for (uint32_t i = 0, next = 0; i < count; i++) {
+        const uint32_t size = states[i].place;
+        states[i].place = next + 1;
+        if (size) {
+            nested[next] = rings[i];
+            nested[next].is_hole = false;
+        }
+        next += size;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (states[i].shell == i)
+            continue;
+        Ring *hole = &nested[states[states[i].shell].place++];
+        *hole = rings[i];
+        hole->is_hole = true;
+    }
+}
+
+#endif

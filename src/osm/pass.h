@@ -1,0 +1,101 @@
+/* What the passes of an Extract share. extract.h has the design. */
+#ifndef SELION_OSM_PASS_H
+#define SELION_OSM_PASS_H
+
+#include "osm/deltas.h"
+#include "osm/extract.h"
+#include "osm/filter.h"
+#include "osm/id_map.h"
+
+enum {
+    RELATION_LAYERS = 1 << SELION_MULTILINESTRINGS | 1 << SELION_MULTIPOLYGONS | 1 << SELION_OTHER_RELATIONS
+};
+
+/* Some of a blob's relations, or some consecutive blobs. */
+typedef struct {
+    size_t blob;
+    uint32_t first, count;
+} Slice;
+
+typedef struct {
+    ByteRange kept; /* the inflated bytes, if there was room to keep them */
+    uint32_t raw_size;
+    bool has_ways, has_relations;
+    bool ways_ascend;
+    int64_t first_way, last_way;
+} BlobFacts;
+
+/* What the passes so far have learnt. Tasks only read it, but for their own blobs' facts and `wanted_ways`.
+ */
+typedef struct {
+    const PbfFile *file;
+    const Profile *profile;
+    const ReadOptions *options;
+    Filter filter;
+    Store store;
+    bool is_scanning; /* the running pass fills in the next few members */
+    Buffer blob_runs; /* Slice: the scan's tasks */
+    BlobFacts *blobs;
+    Buffer way_blobs, relation_blobs; /* size_t */
+    bool ways_ascend;
+    IdMap nodes;
+    Buffer relation_slices;
+    uint64_t *wanted_ways; /* a bit per id, modulo their number */
+    uint64_t wanted_mask;
+    IdMap members, suppressed, sorted_areas;
+} Index;
+
+typedef struct {
+    Index *index;
+    SimdLevel simd;
+    Inflater inflater;
+    Block block;
+    const BlobPlace *place; /* of the blob that is in `block`, or NULL */
+    IdAccess access;
+    Features features;
+    /* The task's output, besides the features. */
+    IdMap entries;
+    Buffer slices;
+    /* From here on there are only scratch buffers, which are freed as one array. */
+    Buffer ids, values, latitudes, longitudes, pairs, pending;
+    Buffer info[INFO_USER + 1];
+    Buffer records, record_ids, record_offsets;
+    Buffer record_copy, record_strings, record_pairs;
+    Buffer node_ids, node_values, vertices, rings, assembly;
+} Worker;
+
+typedef struct {
+    bool (*begin)(Index *index, Error *error); /* may be NULL, like `end` */
+    size_t (*task_count)(const Index *index);
+    bool (*run)(Worker *worker, size_t task, Error *error);
+    bool (*end)(Index *index, Error *error);
+    size_t map; /* the offset in Index of the map that takes the tasks' entries, or 0 */
+    bool emits; /* else it only builds an index, and runs once */
+} Pass;
+
+extern const Pass scan_pass, points_pass, lines_pass, relation_scan_pass, members_pass, relations_pass,
+    suppression_pass, area_sort_pass, areas_pass;
+
+/* Opens a blob in worker->block. The next one that is loaded ends its life. */
+bool worker_open_blob(Worker *worker, size_t blob, Error *error);
+/* The same with its strings, and at no cost if it is open already. */
+bool worker_load_blob(Worker *worker, size_t blob, Error *error);
+bool worker_decode_nodes(Worker *worker, bool emits, Error *error);
+
+/* Looks a list of ids up into a list of IdValue, which it returns. */
+static inline IdValue *worker_find(Worker *worker, const IdMap *map, const Buffer *ids, Buffer *values,
+                                   Error *error) {
+    const size_t count = BUFFER_COUNT(ids, int64_t);
+    IdValue *found = buffer_reset(values, count * sizeof *found);
+    const bool ok = found ? id_map_find(map, &worker->access, BUFFER_ITEMS(ids, int64_t), count, found, error)
+                          : fail_memory(error);
+    return ok ? found : NULL;
+}
+
+/* Whether a task is in the partition that the options ask for. */
+static inline bool task_is_ours(const Index *index, size_t task, size_t task_count) {
+    const ReadOptions *options = index->options;
+    return !options->partition_count || task * options->partition_count / task_count == options->partition;
+}
+
+#endif

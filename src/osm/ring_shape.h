@@ -1,0 +1,165 @@
+/* Whether one ring contains another, with GDAL's floating-point arithmetic.
+ *
+ * A ring's segments sit under a binary tree of boxes, in their own order. A run of segments whose box misses
+ * a point is a connected path on one side of it, so its two ends tell how it crosses the ray from that point.
+ * Only boxes that hold the point are opened. */
+#ifndef SELION_OSM_RING_SHAPE_H
+#define SELION_OSM_RING_SHAPE_H
+
+#include "osm/location.h"
+
+typedef struct {
+    double x, y;
+} Degrees;
+
+typedef struct {
+    int32_t west, south, east, north;
+} LatticeBox;
+
+typedef struct {
+    const Location *vertices;
+    uint32_t count;
+    bool is_hole;
+} Ring;
+
+typedef enum { SIDE_OUTSIDE, SIDE_INSIDE, SIDE_BOUNDARY } Side;
+
+enum { SEGMENTS_PER_LEAF = 16 };
+
+SHARED Degrees to_degrees(Location location) {
+    const Degrees degrees = {lattice_degrees(location.x), lattice_degrees(location.y)};
+    return degrees;
+}
+
+SHARED LatticeBox lattice_box_empty(void) {
+    const LatticeBox box = {INT32_MAX, INT32_MAX, INT32_MIN, INT32_MIN};
+    return box;
+}
+
+SHARED LatticeBox lattice_box_union(LatticeBox a, LatticeBox b) {
+    const LatticeBox box = {MIN(a.west, b.west), MIN(a.south, b.south), MAX(a.east, b.east),
+                            MAX(a.north, b.north)};
+    return box;
+}
+
+SHARED LatticeBox lattice_box_of(const Location *vertices, uint32_t count) {
+    LatticeBox box = lattice_box_empty();
+    for (uint32_t i = 0; i < count; i++) {
+        const LatticeBox point = {vertices[i].x, vertices[i].y, vertices[i].x, vertices[i].y};
+        box = lattice_box_union(box, point);
+    }
+    return box;
+}
+
+SHARED bool lattice_box_covers(LatticeBox outer, LatticeBox inner) {
+    return (outer.west <= inner.west) & (outer.south <= inner.south) & (outer.east >= inner.east) &
+           (outer.north >= inner.north);
+}
+
+/* The order of the sum matters: rings of nearly equal area must rank as they do in GDAL. */
+SHARED double ring_area(const Ring *ring) {
+    const Location *vertices = ring->vertices;
+    double sum = 0, before = lattice_degrees(vertices[ring->count - 1].y),
+           here = lattice_degrees(vertices[0].y);
+    for (uint32_t i = 0; i < ring->count; i++) {
+        const double after = lattice_degrees(vertices[i + 1 < ring->count ? i + 1 : 0].y);
+        sum += lattice_degrees(vertices[i].x) * (after - before);
+        before = here;
+        here = after;
+    }
+    return fabs(sum) / 2;
+}
+
+/* A power of two. The tree has twice as many boxes: box 1 is the root, and 2n and 2n + 1 are under n. */
+SHARED uint32_t segment_tree_leaves(uint32_t vertex_count) {
+    uint32_t leaves = 1;
+    while ((size_t)leaves * SEGMENTS_PER_LEAF < vertex_count - 1)
+        leaves *= 2;
+    return leaves;
+}
+
+SHARED void segment_tree_build(const Ring *ring, LatticeBox *tree) {
+    const uint32_t leaves = segment_tree_leaves(ring->count);
+    for (uint32_t leaf = 0; leaf < leaves; leaf++) {
+        const uint32_t first = MIN(leaf * SEGMENTS_PER_LEAF, ring->count - 1);
+        tree[leaves + leaf] =
+            lattice_box_of(ring->vertices + first, MIN(SEGMENTS_PER_LEAF + 1u, ring->count - first));
+    }
+    for (uint32_t node = leaves - 1; node; node--)
+        tree[node] = lattice_box_union(tree[2 * node], tree[2 * node + 1]);
+}
+
+/* SIDE_INSIDE if the ray going east from the point crosses this path an odd number of times. */
+SHARED Side path_side(const Location *vertices, uint32_t count, Degrees point) {
+    bool odd = false;
+    Degrees start = to_degrees(vertices[0]);
+    for (uint32_t i = 1; i < count; i++) {
+        const Degrees end = to_degrees(vertices[i]);
+        const Degrees u = {start.x - point.x, start.y - point.y}, v = {end.x - point.x, end.y - point.y};
+        const double cross = v.x * u.y - u.x * v.y;
+        if (cross == 0 && (u.x != v.x || u.y != v.y)) {
+            const Degrees w = {end.x - start.x, end.y - start.y};
+            const double along = -u.x * w.x + -u.y * w.y;
+            if (along >= 0 && along <= w.x * w.x + w.y * w.y)
+                return SIDE_BOUNDARY;
+        }
+        if ((u.y > 0) != (v.y > 0))
+            odd ^= u.y > 0 ? cross > 0 : cross < 0;
+        start = end;
+    }
+    return odd ? SIDE_INSIDE : SIDE_OUTSIDE;
+}
+
+/* `around` is a box that holds the point. */
+SHARED Side ring_side(const Ring *ring, const LatticeBox *tree, Degrees point, LatticeBox around) {
+    const uint32_t leaves = segment_tree_leaves(ring->count), last_vertex = ring->count - 1;
+    bool odd = false;
+    uint32_t node = 1, width = leaves; /* the leaves under the node */
+    do {
+        const LatticeBox box = tree[node];
+        const bool level = box.south <= around.north && box.north >= around.south;
+        const bool holds = level && box.west <= around.east && box.east >= around.west;
+        if (holds && width > 1) {
+            node *= 2;
+            width /= 2;
+            continue;
+        }
+        const uint32_t first = MIN((node * width - leaves) * SEGMENTS_PER_LEAF, last_vertex);
+        const uint32_t last = MIN(first + width * SEGMENTS_PER_LEAF, last_vertex);
+        if (holds) {
+            const Side side = path_side(ring->vertices + first, last - first + 1, point);
+            if (side == SIDE_BOUNDARY)
+                return side;
+            odd ^= side == SIDE_INSIDE;
+        } else if (level && box.west > around.east) {
+            odd ^= (lattice_degrees(ring->vertices[first].y) > point.y) !=
+                   (lattice_degrees(ring->vertices[last].y) > point.y);
+        }
+        for (; node & 1; node /= 2)
+            width *= 2;
+        node++;
+    } while (node > 1);
+    return odd ? SIDE_INSIDE : SIDE_OUTSIDE;
+}
+
+/* The first vertex of `inner` that is off the boundary decides, or else the first such midpoint.
+ * The caller has compared their boxes. */
+SHARED bool ring_contains(const Ring *outer, const LatticeBox *tree, const Ring *inner) {
+    Side side = SIDE_BOUNDARY;
+    const Location *vertices = inner->vertices;
+    for (uint32_t i = 0; side == SIDE_BOUNDARY && i < inner->count; i++)
+        side = ring_side(outer, tree, to_degrees(vertices[i]), lattice_box_of(vertices + i, 1));
+    for (uint32_t i = 1; side == SIDE_BOUNDARY && i < inner->count; i++) {
+        if (location_equals(vertices[i - 1], vertices[i]))
+            continue;
+        const Degrees a = to_degrees(vertices[i - 1]), b = to_degrees(vertices[i]);
+        const Degrees middle = {(a.x + b.x) / 2, (a.y + b.y) / 2};
+        const int32_t x = (int32_t)(((int64_t)vertices[i - 1].x + vertices[i].x) / 2);
+        const int32_t y = (int32_t)(((int64_t)vertices[i - 1].y + vertices[i].y) / 2);
+        const LatticeBox around = {x - 1, y - 1, x + 1, y + 1};
+        side = ring_side(outer, tree, middle, around);
+    }
+    return side == SIDE_INSIDE;
+}
+
+#endif
