@@ -1,0 +1,44 @@
+"""Single polygon relations on which a simple ring assembler takes quadratic time."""
+
+import math
+from collections.abc import Iterator
+
+from pbf_writer import Element, Node, Relation, Way
+
+RADIUS = 100_000_000
+TAGS = {"type": "multipolygon", "landuse": "forest"}
+
+
+def on_circle(node: int, count: int) -> tuple[int, int]:
+    angle = 2 * math.pi * node / count
+    return round(RADIUS * math.cos(angle)), round(RADIUS * math.sin(angle))
+
+
+def junction(members: int) -> Iterator[Element]:
+    """Thin triangles round one node, each of two ways that start there."""
+    centre = members + 1
+    yield from (Node(node + 1, *on_circle(node, members)) for node in range(members))
+    yield Node(centre, 0, 0)
+    for way in range(1, members, 2):
+        yield Way(way, [centre, way, way + 1])
+        yield Way(way + 1, [centre, way + 1])
+    yield Relation(1, [("way", way + 1, "outer") for way in range(members)], TAGS)
+
+
+def holes(count: int, shell_vertices: int) -> Iterator[Element]:
+    """A grid of equal squares inside a circle that is made of ways of 1,000 segments."""
+    side = math.ceil(math.sqrt(count))
+    step = RADIUS // side
+    yield from (Node(node + 1, *on_circle(node, shell_vertices)) for node in range(shell_vertices))
+    for hole in range(count):
+        x, y = (place * step - RADIUS // 2 for place in divmod(hole, side))
+        for corner, (east, north) in enumerate([(0, 0), (1, 0), (1, 1), (0, 1)], 1):
+            yield Node(shell_vertices + 4 * hole + corner, x + east * step // 2, y + north * step // 2)
+    for hole in range(count):
+        yield Way(hole + 1, [shell_vertices + 4 * hole + corner for corner in (1, 2, 3, 4, 1)])
+    starts = range(0, shell_vertices, 1000)
+    for way, start in enumerate(starts, count + 1):
+        yield Way(
+            way, [node % shell_vertices + 1 for node in range(start, min(start + 1000, shell_vertices) + 1)]
+        )
+    yield Relation(1, [("way", way + 1, "") for way in range(count + len(starts))], TAGS)
