@@ -11,7 +11,9 @@ typedef struct {
     size_t operand_count;
     bool json, csv, verbose, help;
     char *report_path, *conninfo;
-    TextList scripts; /* each -c and -f in order, as arguments for psql */
+    uint64_t cache_size;
+    TextList content_options; /* each option that can change a table's content, as NAME=VALUE */
+    TextList scripts;         /* each -c and -f in order, as arguments for psql */
 } Invocation;
 
 /* A command calls feedback_finish before it prints its result, and leaves errors for main to print. */

@@ -61,11 +61,23 @@ static void remember_signal(int number) {
 }
 
 /* The handler lasts for one signal, so that a second ends the process at once. */
-static void cancel_on(int number) {
-    struct sigaction previous;
-    const struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
-    if (sigaction(number, NULL, &previous) == 0 && previous.sa_handler != SIG_IGN)
-        sigaction(number, &action, NULL);
+static void handle_signals(void (*handler)(int)) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction previous;
+        if (sigaction(numbers[i], NULL, &previous) == 0 && previous.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
+void feedback_restore_signals(void) {
+    handle_signals(SIG_DFL);
+}
+
+bool feedback_poll(void *context, Error *error) {
+    (void)context;
+    return !caught_signal || fail(error, ECANCELED, "cancelled");
 }
 
 static bool open_report(const char *path, bool replace, Error *error) {
@@ -90,9 +102,7 @@ bool feedback_start(const Invocation *invocation, Error *error) {
                                         .problem = report ? report_problem : NULL,
                                         .note = invocation->verbose ? show_note : NULL};
     selion_options_set_callbacks(invocation->options, &callbacks);
-    cancel_on(SIGINT);
-    cancel_on(SIGTERM);
-    cancel_on(SIGHUP);
+    handle_signals(remember_signal);
     /* A file size limit then fails the write, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     return true;
@@ -136,7 +146,16 @@ void print_problems(FILE *out, const uint64_t problems[SELION_PROBLEM_COUNT]) {
 }
 
 void print_outcome(FILE *out, const selion_outcome *outcome) {
+    clear_bar();
     for (size_t i = 0; i < outcome->table_count; i++)
         fprintf(out, "%-18s %12" PRIu64 " rows\n", outcome->tables[i].name, outcome->tables[i].rows);
     print_problems(out, outcome->problems);
+}
+
+bool conclude(selion_outcome *outcome, Error *error) {
+    const bool succeeded = outcome && feedback_finish(error);
+    if (succeeded)
+        print_outcome(stdout, outcome);
+    selion_outcome_free(outcome);
+    return succeeded;
 }

@@ -16,6 +16,9 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
+    {"sql", "[FILE...]", 0, SIZE_MAX, FOR_SQL, run_sql, "Query files with PostGIS, on a private server"},
+    {"load", "FILE...", 1, SIZE_MAX, FOR_LOAD, run_load, "Load files into a PostGIS database"},
+    {"convert", "FILE OUT", 2, 2, FOR_CONVERT, run_convert, "Write GeoParquet, or a format of GDAL's"},
     {"check", "FILE", 1, 1, FOR_CHECK, run_check, "Build every feature; print counts and checksums"},
 };
 
@@ -33,6 +36,8 @@ static const Option command_options[] = {
     {"command", "SQL", FOR_SQL, add_command, AT(scripts), "run this SQL (-c); repeatable"},
     {"file", "FILE", FOR_SQL, add_script, AT(scripts), "run this file of SQL (-f); repeatable"},
     {"csv", NULL, FOR_SQL, parse_switch, AT(csv), "print results as CSV"},
+    {"cache-size", "SIZE", FOR_SQL, parse_size, AT(cache_size),
+     "keep this much of loaded files (default: 20G)"},
     {"dsn", "CONNINFO", FOR_LOAD, parse_text, AT(conninfo), "the database (default: libpq's PG* variables)"},
     {"json", NULL, FOR_CHECK, parse_switch, AT(json), "print the result as JSON"},
     {"report", "FILE", FOR_ALL, parse_text, AT(report_path), "list each dropped or damaged object, as CSV"},
@@ -81,8 +86,12 @@ static bool parse_arguments(const Command *command, const Syntax *syntax, int co
             return fail(error, EINVAL, "%s has no option -%c", command->name, optopt);
         if (i < 0)
             return fail(error, EINVAL, "%s has no option %s", command->name, arguments[optind - 1]);
-        if (!option_apply(syntax->options[i], syntax->targets[i], misused ? "" : optarg, error))
+        const Option *option = syntax->options[i];
+        if (!option_apply(option, syntax->targets[i], misused ? "" : optarg, error))
             return false;
+        if (syntax->targets[i] != invocation && !(option->jobs & SAME_CONTENT) &&
+            !text_list_add(&invocation->content_options, "%s=%s", option->name, optarg ? optarg : ""))
+            return fail_memory(error);
     }
     invocation->operands = (const char *const *)arguments + optind;
     invocation->operand_count = count - optind;
@@ -149,6 +158,7 @@ int main(int count, char **arguments) {
         const int status = run_command(&commands[i], count - 1, arguments + 1, &invocation);
         selion_options_free(invocation.options);
         text_list_free(&invocation.scripts);
+        text_list_free(&invocation.content_options);
         free(invocation.report_path);
         free(invocation.conninfo);
         return status;

@@ -1,2 +1,17 @@
-cli_sources = files('check.c', 'checksum.c', 'feedback.c', 'main.c')
-cli_dependencies = []
+cli_sources = files(
+  'check.c',
+  'checksum.c',
+  'convert.c',
+  'feedback.c',
+  'load.c',
+  'main.c',
+  'server/cache.c',
+  'server/cluster.c',
+  'server/fingerprint.c',
+  'server/server.c',
+  'sql.c',
+)
+cache_sql = configuration_data()
+cache_sql.set_quoted('CACHE_SQL', import('fs').read('server/cache.sql').replace('\n', '\\n'))
+configure_file(output: 'cache_sql.h', configuration: cache_sql)
+cli_dependencies = [dependency('libxxhash'), declare_dependency(include_directories: '.')]

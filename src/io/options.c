@@ -8,14 +8,18 @@
 
 enum { MAX_THREADS = 1024, MAX_PARTITIONS = 1 << 20 };
 
-static const char *const osm_layer_names[SELION_LAYER_COUNT] = {"points", "lines", "multilinestrings",
-                                                                "multipolygons", "other_relations"};
-
 /* Returns the word's position, or -1. */
 static int find_word(const char *word, const char *const *words, int count) {
     for (int i = 0; i < count; i++)
         if (strcmp(word, words[i]) == 0)
             return i;
+    return -1;
+}
+
+int find_osm_layer(const char *name) {
+    for (selion_layer layer = 0; layer < SELION_LAYER_COUNT; layer++)
+        if (strcmp(name, selion_layer_name(layer)) == 0)
+            return (int)layer;
     return -1;
 }
 
@@ -85,7 +89,7 @@ static bool parse_layers(void *field, const char *value, Error *error) {
             TextList *names = &options->layer_names;
             if (!text_list_add(names, "%.*s", length, value))
                 return fail_memory(error);
-            const int layer = find_word(names->items[names->count - 1], osm_layer_names, SELION_LAYER_COUNT);
+            const int layer = find_osm_layer(names->items[names->count - 1]);
             options->read.layers |= layer < 0 ? 0 : 1U << layer;
         }
         value += length;
@@ -167,7 +171,7 @@ static bool parse_partition(void *field, const char *value, Error *error) {
 const Option library_options[] = {
     {"schema", "NAME", FOR_LOAD, parse_text, AT(schema), "make the tables in this schema"},
     {"table", "NAME", FOR_LOAD, parse_text, AT(table), "load one file as one table of this name"},
-    {"replace", NULL, FOR_ALL, parse_switch, AT(replace),
+    {"replace", NULL, FOR_ALL | SAME_CONTENT, parse_switch, AT(replace),
      "replace an existing output or report, once the new one is whole"},
     {"sort", NULL, FOR_CONVERT, parse_switch, AT(sort), "order GeoParquet rows along a Hilbert curve"},
     {"layer", "NAME,...", FOR_ALL, parse_layers, 0, "read only these layers (default: all)"},
@@ -187,10 +191,11 @@ const Option library_options[] = {
      "the text encoding of a file that GDAL reads, such as CP1252"},
     {"source-crs", "CRS", FOR_OUTPUTS, parse_text, AT(source_crs),
      "the CRS of a file that GDAL reads, where it states none or a wrong one"},
-    {"threads", "N", FOR_ALL, parse_threads, AT(read.threads), "default: one per core"},
-    {"memory", "SIZE", FOR_ALL, parse_size, AT(read.memory), "memory limit, such as 512M"},
-    {"device", "NAME", FOR_ALL, parse_device, AT(read.device), "cpu (default) or cuda"},
-    {"device-memory", "SIZE", FOR_ALL, parse_size, AT(read.device_memory), "limit on the GPU's memory"},
+    {"threads", "N", FOR_ALL | SAME_CONTENT, parse_threads, AT(read.threads), "default: one per core"},
+    {"memory", "SIZE", FOR_ALL | SAME_CONTENT, parse_size, AT(read.memory), "memory limit, such as 512M"},
+    {"device", "NAME", FOR_ALL | SAME_CONTENT, parse_device, AT(read.device), "cpu (default) or cuda"},
+    {"device-memory", "SIZE", FOR_ALL | SAME_CONTENT, parse_size, AT(read.device_memory),
+     "limit on the GPU's memory"},
     {0}};
 
 bool option_apply(const Option *option, void *target, const char *value, Error *error) {
@@ -238,7 +243,7 @@ bool read_options_copy(ReadOptions *copy, const selion_options *options, Error *
     options = options_or_defaults(options);
     *copy = (ReadOptions){0};
     for (size_t i = 0; i < options->layer_names.count; i++)
-        if (find_word(options->layer_names.items[i], osm_layer_names, SELION_LAYER_COUNT) < 0)
+        if (find_osm_layer(options->layer_names.items[i]) < 0)
             return fail(error, EINVAL,
                         "--layer %.200s: an OSM file has the layers points, lines, multilinestrings, "
                         "multipolygons and other_relations",

@@ -21,7 +21,8 @@ enum {
     FOR_LOAD = 4,
     FOR_SQL = 8,
     FOR_OUTPUTS = FOR_CONVERT | FOR_LOAD | FOR_SQL,
-    FOR_ALL = FOR_CHECK | FOR_OUTPUTS
+    FOR_ALL = FOR_CHECK | FOR_OUTPUTS,
+    SAME_CONTENT = 16 /* marks an option that changes how tables are made, but not what they hold */
 };
 
 typedef struct {
@@ -42,6 +43,9 @@ bool option_apply(const Option *option, void *target, const char *value, Error *
 bool parse_switch(void *field, const char *value, Error *error); /* bool */
 bool parse_text(void *field, const char *value, Error *error);   /* char *, to be freed */
 bool parse_size(void *field, const char *value, Error *error);   /* uint64_t, from "512M" */
+
+/* Returns the selion_layer of this name, or -1. */
+int find_osm_layer(const char *name);
 
 /* Returns the defaults for NULL. */
 const selion_options *options_or_defaults(const selion_options *options);

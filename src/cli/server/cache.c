@@ -1,0 +1,160 @@
+/* The catalog and its rules are in cache.sql. */
+#include "cli/server/cache.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cache_sql.h"
+#include "cli/feedback.h"
+#include "cli/server/fingerprint.h"
+#include "io/postgis/load.h"
+
+#define EXTENSION_SCRIPTS "selion@(.control|--*.sql)"
+
+static const uint64_t DEFAULT_CACHE_SIZE = (uint64_t)20 << 30;
+
+/* An extension that is not installed is found by extension_control_path from PostgreSQL 18 on, and before
+ * that by Debian's extension_destdir, which is put in front of the server's own folder. */
+static bool create_extensions(Server *server, Error *error) {
+    Database *database = &server->database;
+    char *folder = database_value(
+        database, error, "SELECT 'share' || setting || '/extension' FROM pg_config WHERE name = 'SHAREDIR'",
+        NULL);
+    const bool staged = folder && cluster_stage(&server->cluster, EXTENSION_SCRIPTS, folder, error);
+    free(folder);
+    return staged &&
+           (database_run(database, error,
+                         "CREATE EXTENSION IF NOT EXISTS postgis; CREATE EXTENSION IF NOT EXISTS hstore;"
+                         "SELECT set_config(s.name, '" CLUSTER_PATH "/share' || CASE s.name "
+                         "WHEN 'extension_destdir' THEN '' ELSE c.setting || ':$system' END, true) "
+                         "FROM pg_settings s, pg_config c WHERE c.name = 'SHAREDIR' "
+                         "AND s.name IN ('extension_destdir', 'extension_control_path');"
+                         "DROP EXTENSION IF EXISTS selion; CREATE EXTENSION selion") ||
+            fail_context(error,
+                         "cannot set up the private server (are PostGIS, hstore and Selion installed?)"));
+}
+
+/* The extension's comment records which scripts the database was set up with. */
+static bool set_up(Server *server, Error *error) {
+    Database *database = &server->database;
+    Fingerprint wanted;
+    if (!fingerprint_scripts(server->cluster.extension, EXTENSION_SCRIPTS, CACHE_SQL, &wanted, error) ||
+        !database_run(database, error, "BEGIN; SELECT pg_advisory_xact_lock(0, 0)"))
+        return false;
+    char *found =
+        database_value(database, error,
+                       "SELECT description FROM pg_extension JOIN pg_description ON objoid = oid "
+                       "WHERE extname = 'selion' AND to_regclass('selion_cache.entries') IS NOT NULL",
+                       NULL);
+    if (!found)
+        return false;
+    const bool current = strstr(found, wanted.text) != NULL;
+    free(found);
+    return (current ||
+            (create_extensions(server, error) &&
+             database_run(database, error, "%s; COMMENT ON EXTENSION selion IS 'Selion, set-up %s'",
+                          CACHE_SQL, wanted.text))) &&
+           database_run(database, error, "COMMIT");
+}
+
+static bool load_entry(Server *server, const Invocation *invocation, const char *path, Company company,
+                       int id, Error *error) {
+    char schema[32];
+    snprintf(schema, sizeof schema, "file_%d", id);
+    selion_options options = *invocation->options;
+    options.schema = schema;
+    selion_outcome *outcome = load_files(&path, 1, company, server->conninfo, &options, error);
+    if (!outcome)
+        return false;
+    print_outcome(stderr, outcome);
+    selion_outcome_free(outcome);
+    return database_run(&server->database, error, "SELECT selion_cache.seal(%d)", id);
+}
+
+/* Dropped objects are known only while a file is read, so --report loads it again. */
+static bool claim_file(Server *server, const Invocation *invocation, const char *path, Company company,
+                       int *id, Error *error) {
+    Database *database = &server->database;
+    Fingerprint source, version;
+    if (!fingerprint_input(path, invocation, company, &source, &version, error) ||
+        !database_run(database, error, "SELECT pg_advisory_lock(2, hashtext('%s'))", source.text))
+        return false;
+    PGresult *claim =
+        database_query(database, error, "SELECT * FROM selion_cache.claim($1, $2, $3)", source.text,
+                       version.text, invocation->report_path ? "false" : "true", NULL);
+    if (!claim)
+        return false;
+    *id = (int)strtol(PQgetvalue(claim, 0, 0), NULL, 10);
+    const bool whole = *PQgetvalue(claim, 0, 1) == 't';
+    PQclear(claim);
+    if (whole && invocation->verbose)
+        fprintf(stderr, "selion: %s is in the cache\n", path);
+    return (whole || load_entry(server, invocation, path, company, *id, error)) &&
+           database_run(database, error, "SELECT pg_advisory_unlock(2, hashtext('%s'))", source.text);
+}
+
+/* Refuses to go on where a file's table would be hidden by another of its name. */
+static bool check_tables(Database *database, const Invocation *invocation, Company company, const char *ids,
+                         Error *error) {
+    PGresult *tables =
+        database_query(database, error,
+                       "SELECT name, c.oid <> own, c.relnamespace::regnamespace::text LIKE 'file\\_%' "
+                       "FROM selion_cache.entries, unnest(tables, names) AS t (own, name) "
+                       "JOIN pg_class c ON c.oid = to_regclass(quote_ident(name)) WHERE id = ANY ($1::int[])",
+                       ids, NULL);
+    TextList names = {0};
+    bool fine = tables != NULL;
+    for (int i = 0; fine && i < PQntuples(tables); i++) {
+        const char *name = PQgetvalue(tables, i, 0);
+        if (*PQgetvalue(tables, i, 1) != 't')
+            fine = text_list_add(&names, "%s", name) || fail_memory(error);
+        else if (*PQgetvalue(tables, i, 2) == 't')
+            fine = fail(error, EINVAL, "two files would both be the table %s; rename one", name);
+        else
+            fine = fail(error, EEXIST,
+                        "a table or view of yours hides the file's table %s; "
+                        "rename it with selion sql -c 'ALTER TABLE ... RENAME TO ...'",
+                        name);
+    }
+    fine = fine && company_check_layers(company, invocation->options, &names, error);
+    text_list_free(&names);
+    PQclear(tables);
+    return fine;
+}
+
+/* Takes over the text and returns a longer one. Passes NULL on. */
+static char *append_number(char *text, const char *prefix, int number) {
+    char *longer = text ? text_format("%s%s%d", text, prefix, number) : NULL;
+    free(text);
+    return longer;
+}
+
+char *cache_provide(Server *server, const Invocation *invocation, Error *error) {
+    Database *database = &server->database;
+    Company company;
+    bool provided = company_gather(&company, invocation->operands, invocation->operand_count,
+                                   invocation->options, error) &&
+                    set_up(server, error);
+    /* The user's own tables go to the first schema, which is never evicted. */
+    char *search_path = strdup("public"), *ids = strdup("0");
+    for (size_t i = 0; provided && i < invocation->operand_count; i++) {
+        int id = 0;
+        provided = claim_file(server, invocation, invocation->operands[i], company, &id, error);
+        search_path = append_number(search_path, ",file_", id);
+        ids = append_number(ids, ",", id);
+    }
+    char *array = search_path && ids ? text_format("{%s}", ids) : NULL;
+    provided =
+        provided && (array || fail_memory(error)) &&
+        database_run(database, error, "SELECT selion_cache.trim(%" PRIu64 ", '%s'); SET search_path = %s",
+                     invocation->cache_size ? invocation->cache_size : DEFAULT_CACHE_SIZE, array,
+                     search_path) &&
+        check_tables(database, invocation, company, array, error);
+    free(ids);
+    free(array);
+    if (provided)
+        return search_path;
+    free(search_path);
+    return NULL;
+}

@@ -1,0 +1,143 @@
+-- The private server's cache of loaded files. Each load is an entry, with a schema file_ID of its own.
+-- Advisory locks: (1, ID) is shared by the commands that use an entry; (2, hash of the source) is held to load.
+CREATE SCHEMA IF NOT EXISTS selion_cache;
+CREATE TABLE IF NOT EXISTS selion_cache.entries (
+    id serial PRIMARY KEY,
+    source text NOT NULL,  -- the file's path and the options
+    version text,          -- the state of the file; NULL once a newer one is loaded
+    tables oid[],          -- NULL until the load is whole
+    names name[],
+    layout text,
+    size bigint NOT NULL DEFAULT 0,
+    used timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+-- An entry's tables. One that the user has renamed or moved has become the user's.
+CREATE OR REPLACE FUNCTION selion_cache.tables(entry selion_cache.entries) RETURNS SETOF regclass
+LANGUAGE sql STABLE AS $$
+    SELECT oid::regclass FROM pg_class
+    WHERE relnamespace = to_regnamespace('file_' || entry.id) AND relkind = 'r'
+      AND (entry.tables IS NULL OR relname = entry.names[array_position(entry.tables, oid)])
+$$;
+
+-- Changes when a table is dropped or altered, and so no longer stands for the file.
+CREATE OR REPLACE FUNCTION selion_cache.layout(entry selion_cache.entries) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT string_agg(concat_ws(' ', pg_relation_filenode(t), attname, atttypid, atttypmod, tgenabled), ' '
+                      ORDER BY t, attnum)
+    FROM selion_cache.tables(entry) t
+    JOIN pg_attribute ON attrelid = t AND attnum > 0
+    JOIN pg_trigger ON tgrelid = t AND tgname = 'selion_read_only'
+$$;
+
+CREATE OR REPLACE FUNCTION selion_cache.refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF ARRAY[TG_TABLE_SCHEMA::text, TG_TABLE_NAME::text] = ARRAY[TG_ARGV[0], TG_ARGV[1]] THEN
+        RAISE 'the table % stands for a file, and is read-only', TG_TABLE_NAME
+        USING HINT = format('Change a copy: CREATE TABLE mine AS TABLE %I', TG_TABLE_NAME);
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Finds a whole entry, or makes one for the caller, who holds the lock of its source, to load and seal.
+CREATE OR REPLACE FUNCTION selion_cache.claim(wanted_source text, wanted_version text, reuse boolean,
+                                              OUT claimed int, OUT whole boolean) LANGUAGE plpgsql AS $$
+BEGIN
+    FOR claimed IN SELECT id FROM selion_cache.entries
+                   WHERE reuse AND source = wanted_source AND version = wanted_version LOOP
+        PERFORM pg_advisory_lock_shared(1, claimed);
+        UPDATE selion_cache.entries e SET used = clock_timestamp()
+        WHERE id = claimed AND layout = selion_cache.layout(e);
+        whole := FOUND;
+        IF whole THEN
+            RETURN;
+        END IF;
+        PERFORM pg_advisory_unlock_shared(1, claimed);
+    END LOOP;
+    INSERT INTO selion_cache.entries (source, version) VALUES (wanted_source, wanted_version)
+    RETURNING id, false INTO claimed, whole;
+    PERFORM pg_advisory_lock_shared(1, claimed);
+END $$;
+
+-- Points the user's views at the newer tables, where they still fit.
+CREATE OR REPLACE FUNCTION selion_cache.move_views(old selion_cache.entries, newer int) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog SET lock_timeout = '1s' AS $$
+DECLARE
+    dependent pg_class;
+    definition text;
+BEGIN
+    FOR dependent IN SELECT * FROM pg_class WHERE relkind = 'v' AND oid IN (
+        SELECT ev_class FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
+        WHERE refclassid = 'pg_class'::regclass AND refobjid IN (SELECT selion_cache.tables(old)))
+    LOOP
+        BEGIN
+            PERFORM set_config('search_path', format('public, file_%s', old.id), true);
+            definition := pg_get_viewdef(dependent.oid);
+            PERFORM set_config('search_path', format('public, file_%s', newer), true);
+            EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', dependent.oid::regclass, definition);
+        EXCEPTION WHEN OTHERS THEN
+            RAISE 'the view % reads an earlier load of this file, and cannot read the new one (%); '
+                  'drop it with selion sql -c', dependent.relname, SQLERRM;
+        END;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION selion_cache.seal(loaded int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    entry selion_cache.entries := (SELECT e FROM selion_cache.entries e WHERE id = loaded);
+    made pg_class;
+BEGIN
+    FOR made IN SELECT * FROM pg_class WHERE oid IN (SELECT selion_cache.tables(entry)) ORDER BY oid LOOP
+        EXECUTE format('CREATE TRIGGER selion_read_only BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s '
+                       'EXECUTE FUNCTION selion_cache.refuse_change(%L, %L)',
+                       made.oid::regclass, 'file_' || loaded, made.relname);
+        entry.tables := entry.tables || made.oid;
+        entry.names := entry.names || made.relname;
+    END LOOP;
+    UPDATE selion_cache.entries
+    SET tables = entry.tables, names = entry.names, layout = selion_cache.layout(entry),
+        size = (SELECT sum(pg_total_relation_size(t)) FROM unnest(entry.tables) t)
+    WHERE id = loaded;
+    PERFORM selion_cache.move_views(e, loaded) FROM selion_cache.entries e
+    WHERE source = entry.source AND id <> loaded;
+    UPDATE selion_cache.entries SET version = NULL WHERE source = entry.source AND id <> loaded;
+END $$;
+
+-- Never cascades: what the user made stays, and keeps the tables that it depends on.
+CREATE OR REPLACE FUNCTION selion_cache.evict(entry selion_cache.entries) RETURNS boolean
+LANGUAGE plpgsql SET lock_timeout = '10ms' AS $$
+DECLARE
+    list text := (SELECT string_agg(t::text, ', ') FROM selion_cache.tables(entry) t);
+BEGIN
+    IF list IS NOT NULL THEN
+        EXECUTE 'DROP TABLE ' || list;
+    END IF;
+    DELETE FROM selion_cache.entries WHERE id = entry.id;
+    BEGIN
+        EXECUTE format('DROP SCHEMA IF EXISTS file_%s', entry.id);
+    EXCEPTION WHEN dependent_objects_still_exist THEN
+    END;
+    RETURN true;
+EXCEPTION WHEN dependent_objects_still_exist OR lock_not_available THEN
+    RETURN false;
+END $$;
+
+-- Evicts what is outdated or half loaded, and the least recently used entries past the size limit.
+CREATE OR REPLACE FUNCTION selion_cache.trim(size_limit bigint, claimed int[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    entry selion_cache.entries;
+    candidate int;
+    idle boolean;
+    total bigint := 0;
+BEGIN
+    FOR candidate IN SELECT id FROM selion_cache.entries ORDER BY id = ANY (claimed) DESC, used DESC LOOP
+        idle := CASE WHEN candidate <> ALL (claimed) THEN pg_try_advisory_xact_lock(1, candidate) END;
+        SELECT * INTO entry FROM selion_cache.entries WHERE id = candidate;
+        CONTINUE WHEN NOT FOUND;
+        IF idle AND (entry.version IS NULL OR entry.tables IS NULL OR total + entry.size > size_limit) THEN
+            CONTINUE WHEN selion_cache.evict(entry);
+        END IF;
+        total := total + entry.size;
+    END LOOP;
+END $$;

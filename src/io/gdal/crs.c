@@ -1,0 +1,96 @@
+#include "io/gdal/crs.h"
+
+#include <stdlib.h>
+
+#include "io/gdal/library.h"
+
+/* PROJ's confidence in a match that differs only in its names, and in one whose names are alike too. */
+enum { EQUIVALENT = 70, SAME = 90 };
+
+void *crs_from_text(const char *text) {
+    OGRSpatialReferenceH crs = gdal.OSRNewSpatialReference(NULL);
+    const bool is_number = !text[strspn(text, "0123456789")];
+    if (crs && (is_number ? gdal.OSRImportFromEPSG(crs, (int)strtol(text, NULL, 10))
+                          : gdal.OSRSetFromUserInput(crs, text)) == OGRERR_NONE) {
+        gdal.OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
+        return crs;
+    }
+    if (crs)
+        gdal.OSRRelease(crs);
+    return NULL;
+}
+
+static const char *code_in(OGRSpatialReferenceH crs, const char *authority) {
+    const char *own = gdal.OSRGetAuthorityName(crs, NULL);
+    return own && strcmp(own, authority) == 0 ? gdal.OSRGetAuthorityCode(crs, NULL) : NULL;
+}
+
+/* Returns the registry's entry for a CRS that cites none, or NULL. */
+static OGRSpatialReferenceH find_registered(OGRSpatialReferenceH crs) {
+    const char *ogc_code = code_in(crs, "OGC");
+    if (ogc_code && strncmp(ogc_code, "CRS84", 5) == 0)
+        return crs_from_text("4326");
+    if (gdal.OSRGetAuthorityName(crs, NULL))
+        return NULL;
+    int count = 0, *confidence = NULL;
+    OGRSpatialReferenceH *matches = gdal.OSRFindMatches(crs, NULL, &count, &confidence);
+    const bool found = count && (confidence[0] >= SAME ||
+                                 (confidence[0] >= EQUIVALENT && (count == 1 || confidence[1] < EQUIVALENT)));
+    OGRSpatialReferenceH match = found ? gdal.OSRClone(matches[0]) : NULL;
+    gdal.OSRFreeSRSArray(matches);
+    gdal.VSIFree(confidence);
+    return match;
+}
+
+/* Frees GDAL's text. */
+static char *copy_text(char *text) {
+    char *copy = strdup(text ? text : "");
+    gdal.VSIFree(text);
+    return copy;
+}
+
+bool crs_describe(void *crs, Table *table, Error *error) {
+    const char *name = crs ? gdal.OSRGetName(crs) : NULL;
+    if (!crs || (name && strncasecmp(name, "Undefined ", 10) == 0))
+        return true;
+    OGRSpatialReferenceH registered = find_registered(crs);
+    crs = registered ? registered : crs;
+    const char *code = code_in(crs, "EPSG");
+    table->epsg = code ? (int)strtol(code, NULL, 10) : 0;
+    char *json = NULL;
+    gdal.OSRExportToPROJJSON(crs, &json, (const char *const[]){"MULTILINE=NO", NULL});
+    table->projjson = copy_text(json);
+    if (registered)
+        gdal.OSRRelease(registered);
+    if (!table->projjson)
+        return fail_memory(error);
+    return *table->projjson ||
+           fail(error, ENOTSUP, "GDAL cannot describe the CRS; give it with --source-crs");
+}
+
+bool crs_as_text(const char *projjson, CrsText *text, Error *error) {
+    Complaints complaints;
+    if (!gdal_listen(&complaints, error))
+        return fail_context(error, "the CRS is not in spatial_ref_sys");
+    OGRSpatialReferenceH crs = crs_from_text(projjson);
+    bool described = crs || gdal_check(&complaints, false, error);
+    if (crs) {
+        char *wkt = NULL, *proj = NULL;
+        gdal.OSRExportToWkt(crs, &wkt);
+        gdal.OSRExportToProj4(crs, &proj);
+        const char *esri_code = code_in(crs, "ESRI");
+        *text = (CrsText){copy_text(wkt), copy_text(proj), esri_code ? strdup(esri_code) : NULL};
+        described = text->wkt && text->proj && (text->esri_code || !esri_code)
+                        ? *text->wkt || gdal_check(&complaints, false, error)
+                        : fail_memory(error);
+        gdal.OSRRelease(crs);
+    }
+    gdal_stop_listening();
+    return described;
+}
+
+void crs_text_free(CrsText *text) {
+    free(text->wkt);
+    free(text->proj);
+    free(text->esri_code);
+}

@@ -1,0 +1,24 @@
+/* Coordinate systems between GDAL, tables and PostGIS. */
+#ifndef SELION_IO_GDAL_CRS_H
+#define SELION_IO_GDAL_CRS_H
+
+#include "io/table.h"
+
+/* What spatial_ref_sys holds of a CRS. */
+typedef struct {
+    char *wkt, *proj;
+    char *esri_code; /* NULL if it has none */
+} CrsText;
+
+/* Loads GDAL. Free the text even after a failure. */
+bool crs_as_text(const char *projjson, CrsText *text, Error *error);
+void crs_text_free(CrsText *text);
+
+/* These are called while GDAL is listened to. A void * is an OGRSpatialReferenceH. */
+
+/* Returns a CRS with east before north, for the caller to release, or NULL. */
+void *crs_from_text(const char *text);
+/* Sets the table's projjson and epsg. Leaves them unset for NULL, and for a stand-in of an unknown CRS. */
+bool crs_describe(void *crs, Table *table, Error *error);
+
+#endif

@@ -1,0 +1,123 @@
+#include "io/gdal/datasets.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool matches(const char *name, const char *pattern) {
+    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+const char *dataset_driver(GDALDatasetH dataset) {
+    return gdal.GDALGetDriverShortName(gdal.GDALGetDatasetDriver(dataset));
+}
+
+static bool watch_file(Datasets *datasets, const char *path, Error *error) {
+    struct stat status;
+    return stat(path, &status) != 0 ||
+           (text_list_add(&datasets->files, "%s", path) &&
+            buffer_append(&datasets->states, &status, sizeof status)) ||
+           fail_memory(error);
+}
+
+static bool explain_refusal(const char *name, const Complaints *complaints, Error *error) {
+    if (matches(name, "*.?(geo)parquet") && !gdal.GDALGetDriverByName("Parquet"))
+        return fail(error, ENOTSUP,
+                    "reading GeoParquet needs GDAL's Parquet driver, which this GDAL (%s) lacks; "
+                    "conda-forge's libgdal-arrow-parquet has it",
+                    gdal.GDALVersionInfo("RELEASE_NAME"));
+    return gdal_check(complaints, false, error);
+}
+
+/* A shapefile's text is left as it is, for the Decoder. */
+static bool open_dataset(Datasets *datasets, const char *name, Complaints *complaints, Error *error) {
+    static const char *const shapefile_options[] = {"ENCODING=", NULL};
+    GDALDriverH driver = gdal.GDALIdentifyDriverEx(name, GDAL_OF_VECTOR, NULL, NULL);
+    const char *driver_name = driver ? gdal.GDALGetDriverShortName(driver) : "";
+    if (strcmp(driver_name, "OSM") == 0)
+        return fail(error, ENOTSUP,
+                    "this is OSM XML or packed OSM data; give the .osm.pbf file itself, "
+                    "or make one with: osmium cat FILE -o FILE.osm.pbf");
+    GDALDatasetH dataset =
+        gdal.GDALOpenEx(name, GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, NULL,
+                        strcmp(driver_name, "ESRI Shapefile") == 0 ? shapefile_options : NULL, NULL);
+    if (!dataset)
+        return explain_refusal(name, complaints, error);
+    if (!buffer_append(&datasets->handles, &dataset, sizeof dataset)) {
+        gdal.GDALClose(dataset);
+        return fail_memory(error);
+    }
+    char **files = gdal.GDALGetFileList(dataset);
+    bool opened = gdal_check(complaints, true, error);
+    for (char **file = files; opened && file && *file; file++)
+        opened = watch_file(datasets, *file, error);
+    gdal.CSLDestroy(files);
+    return opened;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* People zip a shapefile inside a folder as often as not, and macOS adds a shadow of each file. */
+static bool open_archive(Datasets *datasets, const char *archive, Complaints *complaints, Error *error) {
+    char **entries = gdal.VSIReadDirRecursive(archive);
+    const size_t count = gdal.CSLCount(entries);
+    if (count)
+        qsort(entries, count, sizeof *entries, compare_names);
+    bool opened = true;
+    for (size_t i = 0; opened && i < count; i++) {
+        if (!matches(entries[i], "*.@(shp|gpkg|geojson|fgb|tab|gdb/)") || matches(entries[i], "?(*/)._*"))
+            continue;
+        char *name = text_format("%s/%s", archive, entries[i]);
+        opened = name ? open_dataset(datasets, name, complaints, error) : fail_memory(error);
+        free(name);
+    }
+    if (opened && !datasets->handles.size) {
+        char *only = count == 1 ? text_format("%s/%s", archive, entries[0]) : NULL;
+        opened = only ? open_dataset(datasets, only, complaints, error)
+                      : fail(error, EBADMSG,
+                             count ? "the archive holds no shapefile or other vector file"
+                                   : "the archive is empty, cut short or not a zip file");
+        free(only);
+    }
+    gdal.CSLDestroy(entries);
+    return opened;
+}
+
+bool datasets_open(Datasets *datasets, const char *path, Complaints *complaints, Error *error) {
+    if (access(path, R_OK) != 0)
+        return fail_errno(error, "cannot open it");
+    const bool is_zip = matches(path, "*.zip");
+    char *name = gdal_file_name(is_zip                  ? "/vsizip/{"
+                                : matches(path, "*.gz") ? "/vsigzip/"
+                                                        : "",
+                                path, is_zip ? "}" : "");
+    if (!name)
+        return fail_memory(error);
+    const bool opened = watch_file(datasets, path, error) &&
+                        (is_zip ? open_archive : open_dataset)(datasets, name, complaints, error);
+    free(name);
+    return opened;
+}
+
+bool datasets_check_unchanged(const Datasets *datasets, Error *error) {
+    for (size_t i = 0; i < datasets->files.count; i++) {
+        const struct stat *before = &BUFFER_ITEMS(&datasets->states, struct stat)[i];
+        struct stat now;
+        if (!S_ISDIR(before->st_mode) && (stat(datasets->files.items[i], &now) != 0 ||
+                                          now.st_ino != before->st_ino || now.st_size != before->st_size ||
+                                          memcmp(&now.st_mtim, &before->st_mtim, sizeof now.st_mtim) != 0))
+            return fail(error, ESTALE, "%s changed while it was read", basename(datasets->files.items[i]));
+    }
+    return true;
+}
+
+void datasets_close(Datasets *datasets) {
+    for (size_t i = 0; i < BUFFER_COUNT(&datasets->handles, GDALDatasetH); i++)
+        gdal.GDALClose(BUFFER_ITEMS(&datasets->handles, GDALDatasetH)[i]);
+    buffer_free(&datasets->handles);
+    buffer_free(&datasets->states);
+    text_list_free(&datasets->files);
+}

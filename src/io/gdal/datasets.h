@@ -1,0 +1,24 @@
+/* The GDAL datasets of an input: the file itself, or those in a zip archive. Called while GDAL is listened
+ * to. */
+#ifndef SELION_IO_GDAL_DATASETS_H
+#define SELION_IO_GDAL_DATASETS_H
+
+#include "base/buffer.h"
+#include "base/text_list.h"
+#include "io/gdal/library.h"
+
+/* Zeroed Datasets can be closed. */
+typedef struct {
+    Buffer handles; /* GDALDatasetH */
+    TextList files;
+    Buffer states; /* struct stat, of each file when it was opened */
+} Datasets;
+
+bool datasets_open(Datasets *datasets, const char *path, Complaints *complaints, Error *error);
+/* Fails if a file was written or replaced since it was opened. */
+bool datasets_check_unchanged(const Datasets *datasets, Error *error);
+void datasets_close(Datasets *datasets);
+
+const char *dataset_driver(GDALDatasetH dataset);
+
+#endif

@@ -1,0 +1,15 @@
+/* A table's rows as GDAL features. Called while GDAL is listened to. */
+#ifndef SELION_IO_GDAL_FEATURES_H
+#define SELION_IO_GDAL_FEATURES_H
+
+#include "base/buffer.h"
+#include "io/gdal/library.h"
+#include "io/table.h"
+
+/* Gives a new layer a field for each column but the geometry. Returns false if GDAL refuses one. */
+bool create_fields(OGRLayerH layer, const Table *table);
+/* Overwrites a feature of that layer. Returns false when out of memory. */
+bool fill_feature(OGRFeatureH feature, const Table *table, const struct ArrowArray *batch, int64_t row,
+                  Buffer *scratch);
+
+#endif

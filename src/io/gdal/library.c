@@ -1,0 +1,88 @@
+#include "io/gdal/library.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/common.h"
+#include "base/text_list.h"
+
+/* Each minor release of GDAL has a library name of its own, and the same C interface. 32 is GDAL 3.6. */
+enum { OLDEST_LIBRARY = 32, NEWEST_LIBRARY = 50 };
+
+Gdal gdal;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static Error load_failure;
+
+/* The library stays loaded: it has exit handlers, and another part of the process may use it too. */
+static void load(void) {
+    void *library = NULL;
+    for (int version = NEWEST_LIBRARY; !library && version >= OLDEST_LIBRARY; version--) {
+        char name[32];
+        snprintf(name, sizeof name, "libgdal.so.%d", version);
+        library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    }
+    bool found = library;
+#define RESOLVE(name) found = found && (gdal.name = (__typeof__(name) *)dlsym(library, #name));
+    GDAL_FUNCTIONS(RESOLVE)
+    if (found)
+        gdal.GDALAllRegister();
+    else
+        error_set(&load_failure, ENOTSUP, "this needs GDAL 3.6 or later (Debian's libgdal-dev): %s",
+                  dlerror());
+}
+
+static bool tells_of_loss(const char *warning) {
+    static const char *const signs[] = {
+        "truncated to", "parsed incompletely",       "not successfully written", "overflow",
+        "lossy",        "Invalid content for record"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strcasestr(warning, signs[i]))
+            return true;
+    return false;
+}
+
+static void keep_complaint(CPLErr level, CPLErrorNum number, const char *message) {
+    (void)number;
+    Complaints *complaints = gdal.CPLGetErrorHandlerUserData();
+    if (level >= CE_Failure && !*complaints->failure)
+        snprintf(complaints->failure, sizeof complaints->failure, "%s", message);
+    if (level != CE_Warning || complaints->lost_data)
+        return;
+    complaints->lost_data = tells_of_loss(message);
+    if (complaints->lost_data || !*complaints->warning)
+        snprintf(complaints->warning, sizeof complaints->warning, "%s", message);
+}
+
+bool gdal_listen(Complaints *complaints, Error *error) {
+    pthread_once(&once, load);
+    if (load_failure.code) {
+        *error = load_failure;
+        return false;
+    }
+    *complaints = (Complaints){0};
+    gdal.CPLPushErrorHandlerEx(keep_complaint, complaints);
+    return true;
+}
+
+void gdal_stop_listening(void) {
+    gdal.CPLPopErrorHandler();
+}
+
+char *gdal_file_name(const char *prefix, const char *path, const char *suffix) {
+    return text_format("%s%s%s%s", prefix,
+                       *path != '/'                    ? "./"
+                       : strncmp(path, "/vsi", 4) == 0 ? "/."
+                                                       : "",
+                       path, suffix);
+}
+
+bool gdal_check(const Complaints *complaints, bool succeeded, Error *error) {
+    if (*complaints->failure)
+        return fail(error, EBADMSG, "GDAL: %s", complaints->failure);
+    if (complaints->lost_data)
+        return fail(error, EBADMSG, "a value would be lost; GDAL: %s", complaints->warning);
+    return succeeded ||
+           fail(error, EBADMSG, "GDAL: %s", *complaints->warning ? complaints->warning : "failed");
+}

@@ -1,0 +1,49 @@
+/* Encodes a column chunk: one leaf column of one row group, as compressed pages. */
+#ifndef SELION_IO_PARQUET_CHUNK_H
+#define SELION_IO_PARQUET_CHUNK_H
+
+#include <zstd.h>
+
+#include "base/buffer.h"
+#include "io/table.h"
+
+enum { PARQUET_PLAIN = 0, PARQUET_RLE = 3, MAX_LEAF_DEPTH = 6 };
+
+/* The way from a table's column down to a field without children. */
+typedef struct {
+    const Field *path[MAX_LEAF_DEPTH];
+    int depth;  /* of the leaf, so its field is path[depth] */
+    int column; /* of path[0], in the table */
+    int max_definition, max_repetition;
+} Leaf;
+
+/* What the footer says of a chunk. */
+typedef struct {
+    int64_t offset; /* from the start of the row group */
+    int64_t size, raw_size;
+    int64_t level_count, value_count;
+    uint8_t min[8], max[8];
+    bool has_range;
+} Chunk;
+
+/* One thread's, for one chunk after another. A zeroed ChunkEncoder is ready. */
+typedef struct {
+    const Leaf *leaf;
+    Chunk *chunk;
+    Buffer *out;
+    Buffer definitions, repetitions, values, page, compressed;
+    int64_t level_count; /* of the page */
+    int64_t lowest_integer, highest_integer;
+    double lowest_real, highest_real;
+    bool out_of_memory;
+    ZSTD_CCtx *compressor;
+} ChunkEncoder;
+
+/* The chunk's pages are appended to `out`. */
+void chunk_begin(ChunkEncoder *encoder, const Leaf *leaf, Chunk *chunk, Buffer *out);
+/* Takes an array of the leaf's top-level column. */
+bool chunk_add(ChunkEncoder *encoder, const struct ArrowArray *column, Error *error);
+bool chunk_end(ChunkEncoder *encoder, Error *error);
+void chunk_encoder_free(ChunkEncoder *encoder);
+
+#endif
