@@ -11,8 +11,15 @@ endif
 
 geom_sources = files(
   'box.c',
+  'contact.c',
   'geometry.c',
   'geos.c',
+  'hilbert.c',
+  'locate.c',
+  'outline.c',
+  'relate.c',
+  'rtree.c',
+  'sphere.c',
 )
 geom_library = static_library('geom', geom_sources, dependencies: [base_dependency, geos_dependency],
                               gnu_symbol_visibility: 'hidden')

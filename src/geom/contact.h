@@ -1,0 +1,32 @@
+/* How the edges and points of two shapes meet. Both shapes have regular outlines. */
+#ifndef SELION_GEOM_CONTACT_H
+#define SELION_GEOM_CONTACT_H
+
+#include <signal.h>
+
+#include "geom/outline.h"
+
+/* Bits. */
+typedef enum {
+    CONTACT_CROSS = 1,     /* two edges cross, away from their ends */
+    CONTACT_TOUCH = 2,     /* a vertex lies exactly on a vertex or an edge */
+    CONTACT_NEAR = 4,      /* two edges are within the distance */
+    CONTACT_NEAR_HOLE = 8, /* the same, but one of them belongs to a hole */
+    CONTACT_UNSURE = 16,   /* within rounding of one of these, or stopped */
+} Contact;
+
+/* A search that may be long gives up once this is set. */
+typedef const volatile sig_atomic_t *StopFlag;
+
+Contact contact_of_edges(Xy a, Xy b, Xy c, Xy d, double margin);
+
+/* Gathers crossings and touches until it has found one of the bits of enough. */
+unsigned find_contacts(const Shape *first, const Shape *second, unsigned enough, StopFlag stop);
+
+/* Gathers the near edges until it has found CONTACT_NEAR. The distance is not negative. */
+unsigned find_near(const Shape *first, const Shape *second, double distance, StopFlag stop);
+
+/* The same for a single point. The shape may be one too. */
+unsigned find_near_point(const Shape *shape, Xy point, double distance);
+
+#endif

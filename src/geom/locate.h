@@ -1,0 +1,20 @@
+/* Where a point lies in a geometry's polygons. */
+#ifndef SELION_GEOM_LOCATE_H
+#define SELION_GEOM_LOCATE_H
+
+#include "geom/outline.h"
+
+/* Each is a bit, so that several points' locations can be gathered. */
+typedef enum {
+    LOCATION_INSIDE = 1,
+    LOCATION_BOUNDARY = 2,
+    LOCATION_OUTSIDE = 4,
+    LOCATION_IN_HOLE = 8, /* comes with LOCATION_OUTSIDE */
+    /* Within rounding of an edge, or where an invalid polygon overlaps itself and the rules differ. */
+    LOCATION_UNSURE = 16,
+} Location;
+
+/* The shape has a regular outline. Its points and lines do not count. */
+unsigned locate_point(const Shape *shape, Xy point);
+
+#endif

@@ -1,0 +1,199 @@
+/* Two shapes are related by how their edges meet, and by where each ring, line or point that meets nothing
+ * lies in the other's polygons, which any one of its vertices tells. */
+#include "geom/relate.h"
+
+#include "geom/locate.h"
+
+static inline Verdict verdict_of(bool holds) {
+    return holds ? VERDICT_YES : VERDICT_NO;
+}
+
+static inline bool is_polygons(const Shape *shape) {
+    return shape->outline && shape->outline->dimension == DIMENSION_POLYGONS;
+}
+
+static inline bool is_regular(const Shape *shape) {
+    return !shape->outline || shape->outline->is_regular;
+}
+
+/* Gathers the locations of the first vertices of the guest's chains, until it has one of enough. */
+static unsigned locate_chains(const Shape *guest, const Shape *host, unsigned enough) {
+    if (!host->outline->has_polygons)
+        return LOCATION_OUTSIDE;
+    unsigned found = 0;
+    uint32_t located = 0;
+    bool is_hole_inside = false;
+    RtreeSearch runs;
+    outline_search(guest->outline, host->outline->box, &runs);
+    for (uint32_t i; !(found & enough) && rtree_next(&runs, &i);) {
+        const Run *run = &outline_runs(guest->outline)[i];
+        if (!run->starts_chain)
+            continue;
+        located++;
+        unsigned location = locate_point(host, vertex_at(run_vertices(guest, run), 0));
+        if (run->kind == RUN_HOLE && location == LOCATION_INSIDE)
+            is_hole_inside = true;
+        else
+            found |= location;
+    }
+    /* A hole inside without its shell is rare, and is how a stray hole shows. */
+    if (is_hole_inside && !(found & LOCATION_INSIDE))
+        found |= LOCATION_UNSURE;
+    return located < guest->outline->chain_count ? found | LOCATION_OUTSIDE : found;
+}
+
+/* The relation of polygons to points that lie at these locations in them. */
+static inline Verdict relate_locations(SpatialRelation relation, unsigned found) {
+    bool inside = found & LOCATION_INSIDE, boundary = found & LOCATION_BOUNDARY;
+    bool outside = found & LOCATION_OUTSIDE;
+    if (UNLIKELY(found & LOCATION_UNSURE))
+        return VERDICT_UNSURE;
+    switch (relation) {
+    case RELATION_INTERSECTS:
+        return verdict_of(inside | boundary);
+    case RELATION_CONTAINS:
+        return verdict_of(inside & !outside);
+    case RELATION_COVERS:
+        return verdict_of(!outside);
+    case RELATION_CONTAINS_PROPERLY:
+        return verdict_of(!outside & !boundary);
+    case RELATION_TOUCHES:
+        return verdict_of(boundary & !inside);
+    case RELATION_CROSSES:
+        return verdict_of(inside & outside);
+    default:
+        return VERDICT_NO;
+    }
+}
+
+static bool is_containment(SpatialRelation relation) {
+    return relation == RELATION_CONTAINS || relation == RELATION_COVERS ||
+           relation == RELATION_CONTAINS_PROPERLY;
+}
+
+/* Whether shapes whose edges do not meet have a point in common. */
+static Verdict is_either_inside(const Shape *first, const Shape *second) {
+    unsigned found = locate_chains(first, second, LOCATION_INSIDE);
+    if (!(found & LOCATION_INSIDE))
+        found |= locate_chains(second, first, LOCATION_INSIDE);
+    return found & LOCATION_INSIDE                         ? VERDICT_YES
+           : found & (LOCATION_UNSURE | LOCATION_BOUNDARY) ? VERDICT_UNSURE
+                                                           : VERDICT_NO;
+}
+
+static Verdict relate_intersects(const Shape *first, const Shape *second, StopFlag stop) {
+    unsigned contacts = find_contacts(first, second, CONTACT_CROSS | CONTACT_TOUCH, stop);
+    if (contacts)
+        return contacts == CONTACT_UNSURE ? VERDICT_UNSURE : VERDICT_YES;
+    return is_either_inside(first, second);
+}
+
+/* For shapes whose edges do not meet. */
+static Verdict relate_apart(SpatialRelation relation, const Shape *first, const Shape *second) {
+    unsigned first_at = locate_chains(first, second, 0), second_at = locate_chains(second, first, 0);
+    if ((first_at | second_at) & (LOCATION_UNSURE | LOCATION_BOUNDARY))
+        return VERDICT_UNSURE;
+    bool first_holds = !(second_at & LOCATION_OUTSIDE) && !(first_at & LOCATION_INSIDE);
+    bool second_holds = !(first_at & LOCATION_OUTSIDE) && !(second_at & LOCATION_INSIDE);
+    bool partly = ((first_at | second_at) & LOCATION_INSIDE) && !first_holds && !second_holds;
+    bool are_polygons = is_polygons(first) && is_polygons(second);
+    return verdict_of(is_containment(relation)        ? first_holds
+                      : relation == RELATION_CROSSES  ? partly && !are_polygons
+                      : relation == RELATION_OVERLAPS ? partly && are_polygons
+                                                      : false);
+}
+
+/* For the relations that tell boundaries from interiors. */
+static Verdict relate_finely(SpatialRelation relation, const Shape *first, const Shape *second,
+                             StopFlag stop) {
+    Dimension first_is = first->outline->dimension, second_is = second->outline->dimension;
+    if (first_is == DIMENSION_COLLECTION || second_is == DIMENSION_COLLECTION)
+        return VERDICT_UNSURE;
+    bool are_polygons = is_polygons(first) && is_polygons(second);
+    if (is_containment(relation)
+            ? first_is < second_is || !BOX_COVERS(first->outline->box, second->outline->box)
+        : relation == RELATION_OVERLAPS ? first_is != second_is
+                                        : relation == RELATION_CROSSES && are_polygons)
+        return VERDICT_NO;
+    unsigned contacts = find_contacts(first, second, CONTACT_TOUCH | CONTACT_UNSURE, stop);
+    if (contacts == 0)
+        return relate_apart(relation, first, second);
+    if (contacts == CONTACT_CROSS)
+        return verdict_of(relation == (are_polygons ? RELATION_OVERLAPS : RELATION_CROSSES));
+    if (relation == RELATION_CONTAINS_PROPERLY && is_polygons(first) && (contacts & CONTACT_TOUCH))
+        return VERDICT_NO;
+    return VERDICT_UNSURE;
+}
+
+static Verdict relate_near_point(const Shape *shape, Xy point, double distance) {
+    unsigned near = find_near_point(shape, point, distance);
+    if (near & CONTACT_NEAR)
+        return VERDICT_YES;
+    unsigned location = shape->outline ? locate_point(shape, point) : LOCATION_OUTSIDE;
+    if ((near & CONTACT_NEAR_HOLE) && (location & (LOCATION_INSIDE | LOCATION_IN_HOLE)))
+        return VERDICT_YES;
+    return near || (location & LOCATION_UNSURE) ? VERDICT_UNSURE : verdict_of(location == LOCATION_INSIDE);
+}
+
+static Verdict relate_near(const Shape *first, const Shape *second, double distance, StopFlag stop) {
+    if (!(distance >= 0 && distance < MAX_REGULAR_ORDINATE))
+        return VERDICT_UNSURE;
+    if (!first->outline || !second->outline)
+        return first->outline ? relate_near_point(first, second->point, distance)
+                              : relate_near_point(second, first->point, distance);
+    unsigned near = find_near(first, second, distance, stop);
+    if (near & CONTACT_NEAR)
+        return VERDICT_YES;
+    Verdict inside = near & CONTACT_UNSURE ? VERDICT_UNSURE : is_either_inside(first, second);
+    return near && inside == VERDICT_NO ? VERDICT_UNSURE : inside;
+}
+
+/* Gives a single point an outline, so that the general search can take it. */
+typedef struct {
+    Outline outline;
+    Run run;
+    Shape shape;
+} PointShape;
+
+static const Shape *with_outline(const Shape *shape, PointShape *room) {
+    if (shape->outline)
+        return shape;
+    room->outline = (Outline){.box = box_of_segment(shape->point, shape->point),
+                              .run_count = 1,
+                              .chain_count = 1,
+                              .stride = 2,
+                              .dimension = DIMENSION_POINTS};
+    room->run = (Run){.kind = RUN_POINT, .starts_chain = true};
+    room->shape = (Shape){(const uint8_t *)&shape->point, &room->outline, shape->point};
+    return &room->shape;
+}
+
+static inline bool is_points(const Shape *shape) {
+    return !shape->outline || shape->outline->dimension == DIMENSION_POINTS;
+}
+
+static inline Verdict relate_points(SpatialRelation relation, const Shape *polygons, const Shape *points) {
+    return relate_locations(relation, points->outline ? locate_chains(points, polygons, LOCATION_UNSURE)
+                                                      : locate_point(polygons, points->point));
+}
+
+Verdict relate(SpatialRelation relation, const Shape *first, const Shape *second, double distance,
+               StopFlag stop) {
+    if (UNLIKELY(!is_regular(first) || !is_regular(second)))
+        return VERDICT_UNSURE;
+    if (relation == RELATION_WITHIN_DISTANCE)
+        return relate_near(first, second, distance, stop);
+    if (is_polygons(first) && is_points(second))
+        return relate_points(relation, first, second);
+    if (is_polygons(second) && is_points(first))
+        return is_containment(relation) ? VERDICT_NO : relate_points(relation, second, first);
+    if (!first->outline && !second->outline)
+        return verdict_of(xy_equal(first->point, second->point) &&
+                          (relation == RELATION_INTERSECTS || is_containment(relation)));
+
+    PointShape room;
+    first = with_outline(first, &room);
+    second = with_outline(second, &room);
+    return relation == RELATION_INTERSECTS ? relate_intersects(first, second, stop)
+                                           : relate_finely(relation, first, second, stop);
+}

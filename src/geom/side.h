@@ -1,0 +1,29 @@
+/* Which side of an edge a point lies on, where that is beyond doubt.
+ *
+ * PostGIS takes the sign of a rounded cross product, GEOS an exact one, and both round the points where edges
+ * cross. They agree with each other, and with us, on any point that is further from an edge than a margin of
+ * some dozen units in the last place, and on points that are exactly on it for a plain reason. */
+#ifndef SELION_GEOM_SIDE_H
+#define SELION_GEOM_SIDE_H
+
+#include "geom/box.h"
+
+typedef enum { SIDE_LEFT = 1, SIDE_RIGHT = 2, SIDE_ON_LINE = 4, SIDE_UNSURE = 8 } Side;
+
+/* The margin for points and edges within the box. */
+static inline double margin_in(Box box) {
+    double magnitude = MAX(MAX(-box.min_x, box.max_x), MAX(-box.min_y, box.max_y));
+    return magnitude * 0x1p-46 + 1e-100;
+}
+
+static inline Side side_of(Xy from, Xy to, Xy point, double margin) {
+    double dx = to.x - from.x, dy = to.y - from.y;
+    double cross = dx * (point.y - from.y) - dy * (point.x - from.x);
+    if (LIKELY(fabs(cross) > margin * (fabs(dx) + fabs(dy))))
+        return cross > 0 ? SIDE_LEFT : SIDE_RIGHT;
+    bool is_on_line = xy_equal(point, from) || xy_equal(point, to) || (dx == 0 && point.x == from.x) ||
+                      (dy == 0 && point.y == from.y);
+    return is_on_line ? SIDE_ON_LINE : SIDE_UNSURE;
+}
+
+#endif

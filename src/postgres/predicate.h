@@ -1,0 +1,70 @@
+/* PostGIS's spatial predicates, with PostGIS's answers: from Selion's own arithmetic where that is beyond
+ * doubt, and else from GEOS or PostGIS. */
+#ifndef SELION_POSTGRES_PREDICATE_H
+#define SELION_POSTGRES_PREDICATE_H
+
+#include "miscadmin.h"
+#include "nodes/pg_list.h"
+
+#include "geom/relate.h"
+#include "postgres/catalog.h"
+#include "postgres/operand.h"
+
+typedef enum {
+    PREDICATE_PLANE,  /* a relation between geometries */
+    PREDICATE_BOXES,  /* && */
+    PREDICATE_SPHERE, /* a relation between geographies, which PostGIS always decides */
+} PredicateKind;
+
+typedef struct {
+    CatalogFunction function;
+    PredicateKind kind;
+    SpatialRelation relation;
+    bool is_reversed; /* the relation holds from the second argument to the first */
+} Predicate;
+
+/* NULL if the function is none of them. */
+const Predicate *predicate_find(Oid function);
+
+static inline bool predicate_has_distance(const Predicate *predicate) {
+    return predicate->relation == RELATION_WITHIN_DISTANCE;
+}
+
+/* A box around the operand, grown by the distance. The predicate can hold only between operands whose boxes
+ * meet. Returns false for an operand that can match nothing. */
+bool predicate_box(const Predicate *predicate, Operand *operand, double distance, FloatBox *box);
+
+/* Runs one predicate on many pairs. It lives in the memory context that it was created in. */
+typedef struct {
+    const Predicate *predicate;
+    Oid function;
+    bool use_spheroid;  /* ST_DWithin's last argument on geographies */
+    size_t cache_limit; /* bytes for prepared geometries, at first work_mem */
+    uint64 handed_over; /* pairs that GEOS or PostGIS decided */
+    MemoryContext context;
+    struct Fallback *fallback;
+} Tester;
+
+/* The function is one that predicate_find knows. */
+Tester *tester_create(Oid function);
+
+Verdict compare_boxes(const Operand *first, const Operand *second);
+bool fallback_run(Tester *tester, Operand *first, Operand *second, double distance);
+
+/* The function's result for arguments that are not null, or its error. It may allocate in the current memory
+ * context. The distance counts only for ST_DWithin. */
+static inline bool tester_run(Tester *tester, Operand *first, Operand *second, double distance) {
+    const Predicate *predicate = tester->predicate;
+    Verdict verdict = VERDICT_UNSURE;
+    if (predicate->kind == PREDICATE_BOXES) {
+        verdict = compare_boxes(first, second);
+    } else if (predicate->kind == PREDICATE_PLANE && operand_srid(first) == operand_srid(second)) {
+        const Shape *from = operand_shape(predicate->is_reversed ? second : first);
+        const Shape *to = operand_shape(predicate->is_reversed ? first : second);
+        verdict = relate(predicate->relation, from, to, distance, &InterruptPending);
+    }
+    return LIKELY(verdict != VERDICT_UNSURE) ? verdict == VERDICT_YES
+                                             : fallback_run(tester, first, second, distance);
+}
+
+#endif
