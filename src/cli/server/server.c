@@ -84,12 +84,12 @@ static bool initialize(const Cluster *cluster, int log, int lock, Error *error) 
  */
 static bool list_arguments(TextList *list) {
     static const char *const fixed[] = {"postgres",
-                                        "-D" CLUSTER_PATH "/data",
+                                        ("-D" CLUSTER_PATH "/data"),
                                         "--listen_addresses=",
                                         "--port=5432",
-                                        "--unix_socket_directories=" CLUSTER_PATH,
+                                        ("--unix_socket_directories=" CLUSTER_PATH),
                                         "--unix_socket_permissions=0700",
-                                        "--dynamic_library_path=" CLUSTER_PATH "/lib:$libdir",
+                                        ("--dynamic_library_path=" CLUSTER_PATH "/lib:$libdir"),
                                         "--shared_preload_libraries=postgis-3,selion",
                                         "--dynamic_shared_memory_type=sysv",
                                         "--wal_level=minimal",

@@ -6,7 +6,7 @@
 
 #include "io/parquet/thrift.h"
 
-enum { PAGE_SIZE = 1 << 20, SLICE_ROWS = 1024, COMPRESSION_LEVEL = 1, PARQUET_DATA_PAGE = 0 };
+enum { PAGE_SIZE = 1 << 20, SLICE_ROWS = 1024, PARQUET_DATA_PAGE = 0 };
 
 /* A range of one array's elements, with the levels that lead to it. */
 typedef struct {
@@ -177,25 +177,26 @@ static void finish_values(ChunkEncoder *encoder, FieldType type) {
         values->size =
             values->size ? pack_bits(values->data, values->data, values->size, 1) - values->data : 0;
     } else if (type == FIELD_FLOAT) {
-        WIDEN_RANGE(float, encoder->lowest_real, encoder->highest_real)
+        WIDEN_RANGE(float, encoder->chunk->lowest_real, encoder->chunk->highest_real)
     } else if (type == FIELD_DOUBLE) {
-        WIDEN_RANGE(double, encoder->lowest_real, encoder->highest_real)
+        WIDEN_RANGE(double, encoder->chunk->lowest_real, encoder->chunk->highest_real)
     } else if (field_width(type) == sizeof(int32_t)) {
-        WIDEN_RANGE(int32_t, encoder->lowest_integer, encoder->highest_integer)
+        WIDEN_RANGE(int32_t, encoder->chunk->lowest_integer, encoder->chunk->highest_integer)
     } else if (field_width(type)) {
-        WIDEN_RANGE(int64_t, encoder->lowest_integer, encoder->highest_integer)
+        WIDEN_RANGE(int64_t, encoder->chunk->lowest_integer, encoder->chunk->highest_integer)
     }
 }
 
+/* The low bytes of coordinates are noise. Entropy coding doubles their time and saves less than a tenth, so they
+ * get a level of zstd that only looks for repeats. */
 static bool compress(ChunkEncoder *encoder, const Buffer *raw, Error *error) {
-    if (!raw->size)
-        return true;
+    const int level = encoder->leaf->path[encoder->leaf->depth]->type == FIELD_WKB ? -5 : 1;
     const size_t bound = ZSTD_compressBound(raw->size);
     void *out = buffer_reserve(&encoder->compressed, bound);
     if (!out || (!encoder->compressor && !(encoder->compressor = ZSTD_createCCtx())))
         return fail_memory(error);
     const size_t size =
-        ZSTD_compressCCtx(encoder->compressor, out, bound, raw->data, raw->size, COMPRESSION_LEVEL);
+        ZSTD_compressCCtx(encoder->compressor, out, bound, raw->data, raw->size, level);
     if (ZSTD_isError(size))
         return fail(error, ENOMEM, "zstd: %s", ZSTD_getErrorName(size));
     encoder->compressed.size += size;
@@ -239,15 +240,30 @@ static bool write_page(ChunkEncoder *encoder, Error *error) {
            fail_memory(error);
 }
 
+Chunk chunk_at(int64_t offset) {
+    return (Chunk){.offset = offset,
+                   .lowest_integer = INT64_MAX,
+                   .highest_integer = INT64_MIN,
+                   .lowest_real = INFINITY,
+                   .highest_real = -INFINITY};
+}
+
+void chunk_merge(Chunk *chunk, const Chunk *next) {
+    chunk->size += next->size;
+    chunk->raw_size += next->raw_size;
+    chunk->level_count += next->level_count;
+    chunk->value_count += next->value_count;
+    chunk->lowest_integer = MIN(chunk->lowest_integer, next->lowest_integer);
+    chunk->highest_integer = MAX(chunk->highest_integer, next->highest_integer);
+    chunk->lowest_real = MIN(chunk->lowest_real, next->lowest_real);
+    chunk->highest_real = MAX(chunk->highest_real, next->highest_real);
+}
+
 void chunk_begin(ChunkEncoder *encoder, const Leaf *leaf, Chunk *chunk, Buffer *out) {
-    *chunk = (Chunk){.offset = (int64_t)out->size};
+    *chunk = chunk_at((int64_t)out->size);
     encoder->leaf = leaf;
     encoder->chunk = chunk;
     encoder->out = out;
-    encoder->lowest_integer = INT64_MAX;
-    encoder->highest_integer = INT64_MIN;
-    encoder->lowest_real = INFINITY;
-    encoder->highest_real = -INFINITY;
 }
 
 bool chunk_add(ChunkEncoder *encoder, const struct ArrowArray *column, Error *error) {
@@ -259,30 +275,11 @@ bool chunk_add(ChunkEncoder *encoder, const struct ArrowArray *column, Error *er
     return true;
 }
 
-/* Parquet wants a zero as -0 in a minimum and as +0 in a maximum. */
-static void store_range(const ChunkEncoder *encoder, FieldType type, Chunk *chunk) {
-    const double reals[] = {encoder->lowest_real ? encoder->lowest_real : -0.0, encoder->highest_real + 0.0};
-    const float floats[] = {(float)reals[0], (float)reals[1]};
-    const bool is_float = type == FIELD_FLOAT, is_real = is_float || type == FIELD_DOUBLE;
-    chunk->has_range = is_real ? reals[0] <= reals[1] : encoder->lowest_integer <= encoder->highest_integer;
-    memcpy(chunk->min,
-           is_float  ? (const void *)&floats[0]
-           : is_real ? (const void *)&reals[0]
-                     : &encoder->lowest_integer,
-           field_width(type));
-    memcpy(chunk->max,
-           is_float  ? (const void *)&floats[1]
-           : is_real ? (const void *)&reals[1]
-                     : &encoder->highest_integer,
-           field_width(type));
-}
-
 bool chunk_end(ChunkEncoder *encoder, Error *error) {
     if (encoder->level_count && !write_page(encoder, error))
         return false;
     Chunk *chunk = encoder->chunk;
     chunk->size = (int64_t)encoder->out->size - chunk->offset;
-    store_range(encoder, encoder->leaf->path[encoder->leaf->depth]->type, chunk);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Encodes a column chunk: one leaf column of one row group, as compressed pages. */
+/* Encodes rows of one leaf column as compressed pages. */
 #ifndef SELION_IO_PARQUET_CHUNK_H
 #define SELION_IO_PARQUET_CHUNK_H
 
@@ -17,14 +17,17 @@ typedef struct {
     int max_definition, max_repetition;
 } Leaf;
 
-/* What the footer says of a chunk. */
+/* A run of one leaf's pages. */
 typedef struct {
-    int64_t offset; /* from the start of the row group */
-    int64_t size, raw_size;
+    int64_t offset, size, raw_size;
     int64_t level_count, value_count;
-    uint8_t min[8], max[8];
-    bool has_range;
+    int64_t lowest_integer, highest_integer; /* the wrong way round until there is such a value */
+    double lowest_real, highest_real;
 } Chunk;
+
+Chunk chunk_at(int64_t offset);
+/* Extends a chunk by the pages of another. */
+void chunk_merge(Chunk *chunk, const Chunk *next);
 
 /* One thread's, for one chunk after another. A zeroed ChunkEncoder is ready. */
 typedef struct {
@@ -33,8 +36,6 @@ typedef struct {
     Buffer *out;
     Buffer definitions, repetitions, values, page, compressed;
     int64_t level_count; /* of the page */
-    int64_t lowest_integer, highest_integer;
-    double lowest_real, highest_real;
     bool out_of_memory;
     ZSTD_CCtx *compressor;
 } ChunkEncoder;

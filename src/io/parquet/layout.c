@@ -91,20 +91,6 @@ bool file_layout_init(FileLayout *layout, const Table *table, Error *error) {
     return made || fail_memory(error);
 }
 
-bool file_layout_add_group(FileLayout *layout, int64_t offset, int64_t rows, const Chunk *chunks,
-                           const Survey *survey, Error *error) {
-    for (size_t i = 0; i < BUFFER_COUNT(&layout->leaves, Leaf); i++) {
-        Chunk chunk = chunks[i];
-        chunk.offset += offset;
-        if (!buffer_append(&layout->chunks, &chunk, sizeof chunk))
-            return fail_memory(error);
-    }
-    extent_merge(&layout->survey.extent, survey->extent);
-    layout->survey.shapes[0] |= survey->shapes[0];
-    layout->survey.shapes[1] |= survey->shapes[1];
-    return buffer_append(&layout->groups, &rows, sizeof rows) || fail_memory(error);
-}
-
 void file_layout_free(FileLayout *layout) {
     field_free(&layout->extra);
     buffer_free(&layout->leaves);
@@ -188,6 +174,19 @@ static void write_path(Thrift *thrift, const Leaf *leaf) {
     }
 }
 
+/* Parquet wants a zero as +0 in a maximum and as -0 in a minimum. */
+static void write_range(Thrift *thrift, FieldType type, const Chunk *chunk) {
+    const int64_t integers[] = {chunk->highest_integer, chunk->lowest_integer};
+    const double doubles[] = {chunk->highest_real + 0.0, chunk->lowest_real ? chunk->lowest_real : -0.0};
+    for (int i = 0; i < 2 && (integers[0] >= integers[1] || doubles[0] >= doubles[1]); i++) {
+        const float single = (float)doubles[i];
+        const void *value = &integers[i];
+        if (type == FIELD_FLOAT || type == FIELD_DOUBLE)
+            value = type == FIELD_FLOAT ? (const void *)&single : &doubles[i];
+        thrift_binary(thrift, 5 + i, value, field_width(type));
+    }
+}
+
 static void write_chunk(Thrift *thrift, const Leaf *leaf, const Chunk *chunk) {
     const FieldType type = leaf->path[leaf->depth]->type;
     thrift_begin(thrift, THRIFT_ITEM);
@@ -205,10 +204,7 @@ static void write_chunk(Thrift *thrift, const Leaf *leaf, const Chunk *chunk) {
     thrift_i64(thrift, 9, chunk->offset);
     thrift_begin(thrift, 12);
     thrift_i64(thrift, 3, chunk->level_count - chunk->value_count);
-    if (chunk->has_range) {
-        thrift_binary(thrift, 5, chunk->max, field_width(type));
-        thrift_binary(thrift, 6, chunk->min, field_width(type));
-    }
+    write_range(thrift, type, chunk);
     thrift_end(thrift);
     thrift_end(thrift);
     thrift_end(thrift);

@@ -22,9 +22,6 @@ typedef struct {
 } FileLayout;
 
 bool file_layout_init(FileLayout *layout, const Table *table, Error *error);
-/* Records a row group that was written at this offset. */
-bool file_layout_add_group(FileLayout *layout, int64_t offset, int64_t rows, const Chunk *chunks,
-                           const Survey *survey, Error *error);
 /* Appends all that follows the last row group. */
 bool file_layout_write_footer(const FileLayout *layout, Buffer *out, Error *error);
 void file_layout_free(FileLayout *layout);
