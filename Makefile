@@ -11,7 +11,8 @@ INPUTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/selion-bench
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all program extension clean install install-program install-extension deb setup-build setup-test \
-        setup-bench demo test test-build lint format test-plain test-sanitized newest-build test-newest bench
+        setup-bench demo test test-build lint format test-plain test-sanitized newest-build test-newest bench \
+        gpu-bundle
 
 # The extension has a build folder for each server. $(BUILD)/extension links to the one built last.
 EXTENSION_BUILD = $(BUILD)/extension-$(shell $(PG_CONFIG) --bindir | cksum | cut -d' ' -f1)
@@ -128,6 +129,10 @@ test-newest: setup-test $(VENV)/ready newest-build
 	SELION_BUILD=$(BUILD)/with-newest $(PYTEST) tests/postgres tests/cli
 
 # Measuring
+
+gpu-bundle:
+	@$(MAKE) program MESON_FLAGS="-Dtests=true -Dcuda=enabled $(MESON_FLAGS)"
+	scripts/gpu_bundle.sh $(BUILD) $(BUILD)/gpu-bundle
 
 bench: setup-bench $(VENV)/ready newest-build
 	set -f; SELION_BUILD=$(BUILD)/with-newest PYTHONPATH=tools:$(BUILD)/with-newest/python $(VENV)/bin/python -m bench \

@@ -2,12 +2,12 @@
 # Installs the Debian packages that a job needs and this machine lacks: setup.sh build|test|bench
 set -euo pipefail
 
-build=(ca-certificates dpkg-dev gcc libc6-dev meson ninja-build pkgconf python3
-       libdeflate-dev libgdal-dev libgeos-dev libinih-dev liblz4-dev libpq-dev libproj-dev libxxhash-dev
+build=(ca-certificates dpkg-dev g++ gcc libc6-dev meson ninja-build pkgconf python3
+       libdeflate-dev libgdal-dev libgeos-dev liblz4-dev libpq-dev libproj-dev libxxhash-dev
        libzstd-dev postgresql-MAJOR postgresql-MAJOR-postgis-3 postgresql-server-dev-MAJOR)
 python=(python3-dev python3-venv)
 test=(clang-format clang-tidy git libcmocka-dev man-db osmium-tool)
-bench=(g++ libosmium2-dev osm2pgsql time)
+bench=(libosmium2-dev osm2pgsql time)
 
 case ${1:-} in
 build) wanted=("${build[@]}") ;;

@@ -25,12 +25,11 @@ class Memory:
 class Buffer:
     """Pass it to `cupy.asarray` or `torch.as_tensor`, or on the host to `numpy.asarray`."""
 
-    def __init__(self, memory: Memory, address: int, shape: tuple[int, ...], typestr: str) -> None:
+    def __init__(self, memory: Memory, address: int, length: int, typestr: str) -> None:
         self._memory = memory
-        self.shape = shape
         # PyTorch refuses read-only memory, and the interface for GPUs wants no address for an empty array.
-        data = (address, True) if memory.gpu is None else (0 if 0 in shape else address, False)
-        interface = {"version": 3, "data": data, "shape": shape, "typestr": typestr}
+        data = (address, True) if memory.gpu is None else (address if length else 0, False)
+        interface = {"version": 3, "data": data, "shape": (length,), "typestr": typestr}
         setattr(self, "__array_interface__" if memory.gpu is None else "__cuda_array_interface__", interface)
 
 
@@ -52,8 +51,8 @@ class Column:
     def __repr__(self) -> str:
         return f"Column({self.name!r}, {self.format!r}, {len(self)} rows, {[c.name for c in self.children]})"
 
-    def _buffer(self, index: int, typestr: str, *shape: int) -> Buffer:
-        return Buffer(self._memory, self._addresses[index], shape, typestr)
+    def _buffer(self, index: int, typestr: str, length: int) -> Buffer:
+        return Buffer(self._memory, self._addresses[index], length, typestr)
 
     def _type(self, types: dict[str, str], part: str) -> str:
         if self.format not in types:
@@ -79,10 +78,10 @@ class Column:
         return self._buffer(1, self._type(VALUE_TYPES, "values"), len(self))
 
     @property
-    def coordinates(self) -> Buffer:
-        """Every vertex of a GeoArrow column, as rows of x and y."""
-        if self.format == "+w:2":
-            return self.children[0]._buffer(1, "<f8", len(self), 2)
+    def coordinates(self) -> tuple[Buffer, Buffer]:
+        """The x and the y of every vertex of a GeoArrow column."""
+        if [child.name for child in self.children] == ["x", "y"]:
+            return self["x"].values, self["y"].values
         if len(self.children) != 1:
             raise TypeError(f"{self!r} is not GeoArrow geometry")
         return self.children[0].coordinates
