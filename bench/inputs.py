@@ -2,13 +2,16 @@
 
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import geopandas
 
 from bench.measure import execute
+from pbf_writer import Element, write_pbf
+from town import make_town
 
 HERE = Path(__file__).parent
 MEGABYTES = {"city": 55, "state": 439, "continent": 4390}
@@ -32,8 +35,10 @@ class Inputs:
         return path
 
     def small(self) -> Path:
-        town = HERE.parent / "tools/town.py"
-        return self.extract or self.file("small.osm.pbf", lambda path: execute(sys.executable, town, path))
+        return self.extract or self.generated("small", partial(make_town, blocks=128))
+
+    def generated(self, name: str, elements: Callable[[], Iterable[Element]]) -> Path:
+        return self.file(f"{name}.osm.pbf", lambda path: write_pbf(path, elements()))
 
     def osm(self, size: str) -> Path:
         """Copies of the files in the folder's extracts/, or else of the small file, laid side by side."""

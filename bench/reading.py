@@ -7,6 +7,13 @@ from typing import Any
 
 from bench.measure import Case, Figures, Run, best, compare, execute, race, timed
 from bench.rig import BUILD, LAYERS, Rig
+from hard_relations import holes, junction
+
+# How to make each, and the vertices of its one feature.
+HARD_RELATIONS = {
+    "junction": (partial(junction, 1_000_000), 500_000 * 4),
+    "holes": (partial(holes, 100_000, 1_000_000), 100_000 * 5 + 1_000_001),
+}
 
 
 def check(rig: Rig, path: Path, *options: str) -> Run:
@@ -47,11 +54,21 @@ def ten_times_the_size(rig: Rig) -> Figures:
     return Figures(large * 1e9, small * 1e9, "s/GB")
 
 
+def hard_relation(rig: Rig, name: str) -> Figures:
+    """The whole command counts, decoding too."""
+    elements, vertices = HARD_RELATIONS[name]
+    run = best(partial(check, rig, rig.inputs.generated(name, elements)))
+    built = run.answer["multipolygons"]
+    return compare(Run(run.seconds, [built["rows"], built["vertices"]]), Run(0.5, [1, vertices]))
+
+
 def cases(rig: Rig) -> list[Case]:
     return [
         Case("read", "check_city", "GDAL", 20, partial(against_gdal, rig, "city")),
         Case("read", "check_state", "GDAL", 25, partial(against_gdal, rig, "state"), headline=True),
         Case("memory", "check_512M_time", "Selion with no limit", 1 / 3, partial(limited_time, rig)),
         Case("memory", "check_512M_peak", "a limit", 1, partial(limited_memory, rig)),
+        Case("relations", "relation_junction", "a limit", 1, partial(hard_relation, rig, "junction")),
+        Case("relations", "relation_holes", "a limit", 1, partial(hard_relation, rig, "holes")),
         Case("huge", "check_ten_times", "Selion on the state", 10 / 12, partial(ten_times_the_size, rig)),
     ]
