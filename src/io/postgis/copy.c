@@ -54,28 +54,45 @@ static inline uint8_t *put_counted(uint8_t *out, Bytes bytes) {
     return put_raw(put_32(out, bytes.size), bytes.data, bytes.size);
 }
 
+/* Copies eight bytes, and returns how many of them come before the first quote or backslash. */
+static inline size_t copy_plain(uint8_t *out, const uint8_t *in) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, in, sizeof word);
+    memcpy(out, &word, sizeof word);
+    const uint64_t found = (((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones)) & ~word & 0x80 * ones;
+    return found ? (size_t)__builtin_ctzll(found) / 8 : sizeof word;
+}
+
 /* Copies the quoted string that *text begins, without quotes and escapes, and moves past it. */
-static inline uint8_t *put_unquoted(uint8_t *out, const uint8_t **text) {
+ALWAYS_INLINE uint8_t *put_unquoted(uint8_t *start, const uint8_t **text, const uint8_t *readable_end) {
     const uint8_t *in = *text + 1;
-    uint8_t *end = out + 4;
-    for (; *in != '"'; in++) {
+    uint8_t *out = start + 4;
+    for (;;) {
+        for (size_t plain = 8; plain == 8 && readable_end - in >= 8; in += plain, out += plain)
+            plain = copy_plain(out, in);
+        if (*in == '"')
+            break;
         in += *in == '\\';
-        *end++ = *in;
+        *out++ = *in++;
     }
     *text = in + 1;
-    put_32(out, end - out - 4);
-    return end;
+    put_32(start, out - start - 4);
+    return out;
 }
 
 /* The text is the reader's: "key"=>"value","key"=>"value". */
-static uint8_t *put_hstore(uint8_t *start, Bytes text) {
+static uint8_t *put_hstore(uint8_t *start, const struct ArrowArray *array, int64_t row) {
+    const Bytes text = array_bytes(array, row);
+    const int32_t *offsets = array_offsets(array);
+    const uint8_t *readable_end = text.data + (text.size ? offsets[array->length] - offsets[row] : 0);
     uint8_t *out = start + 4;
     uint32_t count = 0;
     for (const uint8_t *in = text.data, *end = in + text.size; in < end; count++) {
         in += count > 0;
-        out = put_unquoted(out, &in);
+        out = put_unquoted(out, &in, readable_end);
         in += strlen("=>");
-        out = put_unquoted(out, &in);
+        out = put_unquoted(out, &in, readable_end);
     }
     put_32(start, count);
     return out;
@@ -123,7 +140,7 @@ ALWAYS_INLINE uint8_t *put_content(uint8_t *out, const Field *field, const struc
     case FIELD_SECONDS_UTC:
         return put_64(out, (((const uint64_t *)values)[row] - SECONDS_FROM_1970_TO_2000) * MILLION);
     case FIELD_HSTORE:
-        return put_hstore(out, array_bytes(array, row));
+        return put_hstore(out, array, row);
     case FIELD_WKB:
         return put_geometry(out, array_bytes(array, row), srid);
     case FIELD_MAP:

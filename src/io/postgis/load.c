@@ -7,7 +7,7 @@
 
 #include "io/postgis/lane.h"
 
-enum { MAX_LANES = 6 };
+enum { MAX_LANES = 6, READ_AHEAD_A_THREAD = 16 << 20 };
 
 typedef struct {
     Job job;
@@ -74,6 +74,7 @@ static bool wait_for_lanes(Load *load, size_t limit, Error *error) {
 }
 
 static bool send_table(Load *load, size_t number, Error *error) {
+    const size_t read_ahead = MIN(load->job.memory, (size_t)load->job.threads * READ_AHEAD_A_THREAD);
     Lane *lane = choose_lane(load, error);
     if (!lane)
         return false;
@@ -83,7 +84,7 @@ static bool send_table(Load *load, size_t number, Error *error) {
             return false;
         more = batch.release != NULL;
         if (!lane_send(lane, &load->destination.targets[number], &batch, error) ||
-            !wait_for_lanes(load, load->job.memory, error))
+            !wait_for_lanes(load, read_ahead, error))
             return false;
     }
     return true;
