@@ -20,6 +20,7 @@ geom_sources = files(
   'relate.c',
   'rtree.c',
   'sphere.c',
+  'split.c',
 )
 geom_library = static_library('geom', geom_sources, dependencies: [base_dependency, geos_dependency],
                               gnu_symbol_visibility: 'hidden')

@@ -7,6 +7,7 @@
 #include "utils/plancache.h"
 
 #include "postgres/catalog.h"
+#include "postgres/join/join.h"
 #include "postgres/module.h"
 
 PG_MODULE_MAGIC;
@@ -33,6 +34,7 @@ void _PG_init(void) {
                              "When off, queries run as in stock PostGIS.", &enabled, true, PGC_USERSET,
                              GUC_EXPLAIN, NULL, assign_enabled, NULL);
     catalog_install();
+    join_install();
     MarkGUCPrefixReserved("selion");
 }
 

@@ -1,0 +1,397 @@
+/* Builds the index, as a sample sort that all participants share.
+ *
+ *   SCAN      Each spools its share of the rows privately, and samples their positions by size.
+ *   SPLIT     One cuts the plane into buckets of equal size by the samples, and chooses memory or a file.
+ *   COUNT     Each counts its rows per bucket, and reserves a stretch of each bucket for them.
+ *   ALLOCATE  One lays the buckets out.
+ *   SCATTER   Each copies its rows there.
+ *   PACK      Each takes buckets in turn, orders their rows along a Hilbert curve and packs their trees.
+ *
+ * A barrier ends each phase, and a participant that starts late joins in the present one. Nobody has returned
+ * a tuple yet, so nobody can be blocked on a full queue while the others wait. The plan's estimates play no
+ * part: every size is measured first. */
+#include "postgres.h"
+
+#include <sys/mman.h>
+
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+#include "utils/wait_event.h"
+
+#include "geom/split.h"
+#include "postgres/join/index.h"
+#include "postgres/join/join.h"
+
+enum { PHASE_SCAN, PHASE_SPLIT, PHASE_COUNT, PHASE_ALLOCATE, PHASE_SCATTER, PHASE_PACK, PHASE_DONE };
+
+enum {
+    MAX_BUCKETS = 1024,
+    MAX_SAMPLES = 32 * MAX_BUCKETS,
+    SAMPLES_PER_BUCKET = 32,
+    FIRST_SAMPLE_STEP = 1024,
+    CACHED_BUCKET_SIZE = 512 << 10, /* sorts within a core's cache */
+    MAX_SPOOL_BLOCK = 16 << 20,
+    TREE_BYTES_PER_ROW = 22,
+};
+
+/* What is spooled. The rest of the row follows. */
+typedef struct {
+    FloatXy centre;
+    Row row;
+} Record;
+
+/* This participant's stretch of a bucket. */
+typedef struct {
+    uint64 bytes, offset;
+    uint32 rows;
+    char *start, *next, *end; /* the stretch itself, or a buffer on the way to the file */
+} Stretch;
+
+typedef struct {
+    JoinIndex *index;
+    SharedIndex *shared;
+    Input *input;
+    uint64 memory_limit;
+    MemoryContext context;
+    SpoolSpace space;
+    Spool spool;
+    Share share;
+    SplitPoint *sample;
+    uint32 sample_room;
+    uint64 next_sample_at;
+    Stretch *stretches;
+} Builder;
+
+static inline uint64 weight_of(const Row *row) {
+    return row->size + TREE_BYTES_PER_ROW;
+}
+
+static inline uint32 first_ordinal(const Builder *builder) {
+    return (uint32)builder->index->participant << 24;
+}
+
+static void add_sample(Builder *builder, SplitPoint point) {
+    Share *share = &builder->share;
+    if (share->sample_count == MAX_SAMPLES) {
+        for (uint32 i = 0; i < MAX_SAMPLES / 2; i++)
+            builder->sample[i] = builder->sample[2 * i];
+        share->sample_count /= 2;
+        share->sample_step *= 2;
+    } else if (share->sample_count == builder->sample_room) {
+        builder->sample_room *= 2;
+        builder->sample = repalloc(builder->sample, builder->sample_room * sizeof(SplitPoint));
+    }
+    builder->sample[share->sample_count++] = point;
+    builder->next_sample_at += share->sample_step;
+}
+
+static inline void spool_row(Builder *builder) {
+    Input *input = builder->input;
+    Share *share = &builder->share;
+    if (input->has_key) {
+        share->min_srid = Min(share->min_srid, operand_srid(&input->key));
+        share->max_srid = Max(share->max_srid, operand_srid(&input->key));
+        if (input->predicate->kind == PREDICATE_PLANE)
+            operand_shape(&input->key);
+    }
+    size_t size = input_measure(input);
+    Record *record = spool_extend(&builder->spool, offsetof(Record, row) + size);
+    record->centre = box_centre(input->box);
+    input_store(input, &record->row, size);
+    share->bytes += weight_of(&record->row);
+    while (UNLIKELY(builder->next_sample_at < share->bytes))
+        add_sample(builder, split_point(record->centre, (uint32)share->rows + share->sample_count));
+    share->rows++;
+}
+
+static void scan_input(Builder *builder) {
+    JoinIndex *index = builder->index;
+    if (!index->is_partial && !pg_atomic_test_set_flag(&builder->shared->is_input_taken))
+        return;
+    Share *share = &builder->share;
+    *share = (Share){.min_srid = PG_INT32_MAX, .max_srid = PG_INT32_MIN, .sample_step = FIRST_SAMPLE_STEP};
+    builder->sample_room = SAMPLES_PER_BUCKET;
+    builder->sample = MemoryContextAlloc(builder->context, builder->sample_room * sizeof(SplitPoint));
+    while (input_next(builder->input))
+        if (builder->input->has_key || index->marks_matches)
+            spool_row(builder);
+    spool_close(&builder->spool);
+    if (share->rows == 0)
+        return;
+    share->sample = index_allocate(index, share->sample_count * sizeof(SplitPoint));
+    memcpy(index_address(index, share->sample), builder->sample, share->sample_count * sizeof(SplitPoint));
+    builder->shared->shares[index->participant] = *share;
+}
+
+static void choose_buckets(Builder *builder) {
+    SharedIndex *shared = builder->shared;
+    Share *total = &shared->total;
+    *total = (Share){.min_srid = PG_INT32_MAX, .max_srid = PG_INT32_MIN};
+    for (const Share *share = shared->shares; share < shared->shares + shared->participants; share++)
+        if (share->rows) {
+            total->rows += share->rows;
+            total->bytes += share->bytes;
+            total->min_srid = Min(total->min_srid, share->min_srid);
+            total->max_srid = Max(total->max_srid, share->max_srid);
+            total->sample_step = Max(total->sample_step, share->sample_step);
+        }
+    shared->is_in_file = total->bytes + pg_atomic_read_u64(&shared->spool_memory) > builder->memory_limit ||
+                         !index_can_allocate(builder->index, total->bytes);
+    /* Sampling leaves some buckets twice as large as the mean, and the probe rows need room too. */
+    uint64 allowed = builder->memory_limit / shared->participants / 4;
+    uint64 wanted = Min(allowed, shared->is_in_file ? 16 * CACHED_BUCKET_SIZE : CACHED_BUCKET_SIZE);
+    shared->bucket_count = pg_nextpower2_32((uint32)Min(total->bytes / wanted + 1, MAX_BUCKETS));
+}
+
+static void split_plane(Builder *builder) {
+    JoinIndex *index = builder->index;
+    SharedIndex *shared = builder->shared;
+    choose_buckets(builder);
+    uint64 step =
+        Max(shared->total.sample_step, shared->total.bytes / shared->bucket_count / SAMPLES_PER_BUCKET);
+    size_t count = 0, room = 0;
+    for (int i = 0; i < shared->participants; i++)
+        room += shared->shares[i].sample_count;
+    SplitPoint *sample = MemoryContextAlloc(builder->context, room * sizeof(SplitPoint));
+    for (Share *share = shared->shares; share < shared->shares + shared->participants; share++) {
+        const SplitPoint *points = index_address(index, share->sample);
+        for (uint64 at = 0; at < share->sample_count * share->sample_step; at += step)
+            sample[count++] = points[at / share->sample_step];
+        index_free(index, &share->sample);
+    }
+    shared->cuts = index_allocate(index, shared->bucket_count * sizeof(Cut));
+    split_sample(sample, count, index_address(index, shared->cuts), shared->bucket_count);
+
+    shared->buckets = index_allocate(index, shared->bucket_count * sizeof(Bucket));
+    Bucket *buckets = index_address(index, shared->buckets);
+    for (uint32 i = 0; i < shared->bucket_count; i++) {
+        pg_atomic_init_u64(&buckets[i].row_bytes, 0);
+        pg_atomic_init_u32(&buckets[i].row_count, 0);
+        buckets[i].box = (FloatBox){NAN, NAN, NAN, NAN};
+    }
+}
+
+typedef void RowVisitor(Builder *builder, Stretch *stretch, const Row *row);
+
+/* Gives each spooled row, with its stretch, to the visitor. */
+ALWAYS_INLINE void route_rows(Builder *builder, RowVisitor *visit, bool is_last_use) {
+    const Cut *cuts = index_address(builder->index, builder->shared->cuts);
+    uint32 bucket_count = builder->shared->bucket_count, ordinal = first_ordinal(builder);
+    ListCell *cell;
+    foreach (cell, builder->spool.blocks) {
+        CHECK_FOR_INTERRUPTS();
+        SpoolBlock *block = lfirst(cell);
+        char *records = block->bytes ? block->bytes : MemoryContextAllocHuge(builder->context, block->size);
+        if (!block->bytes)
+            spool_read(&builder->spool, block, records);
+        for (size_t at = 0; at < block->size;) {
+            const Record *record = (const Record *)(records + at);
+            uint32 bucket = split_part(cuts, bucket_count, split_point(record->centre, ordinal++));
+            visit(builder, &builder->stretches[bucket], &record->row);
+            at += offsetof(Record, row) + record->row.size;
+        }
+        if (!block->bytes)
+            pfree(records);
+        else if (is_last_use)
+            spool_free_block(block);
+    }
+}
+
+static inline void count_row(Builder *builder, Stretch *stretch, const Row *row) {
+    (void)builder;
+    stretch->bytes += row->size;
+    stretch->rows++;
+}
+
+static void count_rows(Builder *builder) {
+    if (builder->share.rows == 0)
+        return;
+    uint32 count = builder->shared->bucket_count;
+    Bucket *buckets = index_address(builder->index, builder->shared->buckets);
+    Stretch *stretches = builder->stretches =
+        MemoryContextAllocZero(builder->context, count * sizeof(Stretch));
+    route_rows(builder, count_row, false);
+    for (uint32 i = 0; i < count; i++) {
+        stretches[i].offset = pg_atomic_fetch_add_u64(&buckets[i].row_bytes, (int64)stretches[i].bytes);
+        pg_atomic_fetch_add_u32(&buckets[i].row_count, (int32)stretches[i].rows);
+    }
+}
+
+static void allocate_buckets(Builder *builder) {
+    JoinIndex *index = builder->index;
+    SharedIndex *shared = builder->shared;
+    Bucket *buckets = index_address(index, shared->buckets);
+    uint64 rows = 0;
+    for (Bucket *bucket = buckets; bucket < buckets + shared->bucket_count; bucket++) {
+        bucket->offset = shared->size;
+        bucket->first_row = rows;
+        shared->size += bucket_size(bucket);
+        shared->largest_bucket = Max(shared->largest_bucket, bucket_size(bucket));
+        rows += pg_atomic_read_u32(&bucket->row_count);
+    }
+    if (shared->is_in_file)
+        index_create_file(index);
+    else
+        shared->memory = index_allocate(index, shared->size);
+    if (index->marks_matches) {
+        shared->matches = index_allocate(index, (rows / 32 + 1) * sizeof(pg_atomic_uint32));
+        index->matches = index_address(index, shared->matches);
+        index_clear_matches(index);
+    }
+    index->is_builder = true;
+}
+
+static void write_stretch(Builder *builder, Stretch *stretch, const void *bytes, size_t size) {
+    file_write(index_file(builder->index), stretch->offset, bytes, size);
+    stretch->offset += size;
+}
+
+static inline void scatter_row(Builder *builder, Stretch *stretch, const Row *row) {
+    if (UNLIKELY(row->size > stretch->end - stretch->next)) {
+        write_stretch(builder, stretch, stretch->start, stretch->next - stretch->start);
+        stretch->next = stretch->start;
+        if (row->size > stretch->end - stretch->start) {
+            write_stretch(builder, stretch, row, row->size);
+            return;
+        }
+    }
+    memcpy(stretch->next, row, row->size);
+    stretch->next += row->size;
+}
+
+/* One call maps shared pages several times faster than a fault for each. Old kernels refuse it. */
+static void map_pages(const JoinIndex *index, const char *start, size_t size) {
+    enum { PAGE = 4096 };
+    uintptr_t first = TYPEALIGN_DOWN(PAGE, start);
+    if (index->area && size > 4 * PAGE)
+        (void)madvise((void *)first, (uintptr_t)start + size - first, MADV_POPULATE_WRITE);
+}
+
+static void scatter_rows(Builder *builder) {
+    if (builder->share.rows == 0)
+        return;
+    SharedIndex *shared = builder->shared;
+    Bucket *buckets = index_address(builder->index, shared->buckets);
+    char *memory = index_address(builder->index, shared->memory);
+    uint64 buffer_size =
+        Min(builder->memory_limit / 4 / shared->participants / shared->bucket_count, 1 << 18);
+    for (uint32 i = 0; i < shared->bucket_count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        Stretch *stretch = &builder->stretches[i];
+        stretch->offset += buckets[i].offset;
+        size_t size = memory ? stretch->bytes : Min(stretch->bytes, buffer_size);
+        stretch->start = stretch->next =
+            memory ? memory + stretch->offset : MemoryContextAlloc(builder->context, size);
+        stretch->end = stretch->start + size;
+        if (memory)
+            map_pages(builder->index, stretch->start, size);
+    }
+    route_rows(builder, scatter_row, true);
+    for (Stretch *stretch = builder->stretches;
+         !memory && stretch < builder->stretches + shared->bucket_count; stretch++)
+        write_stretch(builder, stretch, stretch->start, stretch->next - stretch->start);
+}
+
+/* What packing needs for each row. */
+typedef struct {
+    FloatBox *boxes;
+    FloatXy *centres;
+    uint32 *offsets;
+    HilbertEntry *order;
+} PackRoom;
+
+static void pack_bucket(Builder *builder, Bucket *bucket, BucketView view, const PackRoom *room) {
+    size_t at = 0;
+    for (uint32 i = 0; i < view.row_count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        const Row *row = (const Row *)(view.rows + at);
+        room->boxes[i] = input_load_box(builder->input, row);
+        room->centres[i] = box_centre(room->boxes[i]);
+        room->offsets[i] = (uint32)(at / 8);
+        at += row->size;
+    }
+    hilbert_sort(room->centres, view.row_count, room->order);
+    uint32 *offsets = (uint32 *)view.offsets;
+    offsets[(view.row_count - 1) | 1] = 0; /* the padding, if there is any */
+    for (uint32 i = 0; i < view.row_count; i++) {
+        offsets[i] = room->offsets[room->order[i].item];
+        rtree_set((RtreeNode *)view.tree, i, room->boxes[room->order[i].item]);
+    }
+    bucket->box = rtree_finish((RtreeNode *)view.tree, view.row_count);
+}
+
+static void pack_buckets(Builder *builder) {
+    JoinIndex *index = builder->index;
+    SharedIndex *shared = builder->shared;
+    MemoryContextReset(builder->context);
+    Bucket *buckets = index_address(index, shared->buckets);
+    size_t most_rows = 0;
+    for (uint32 i = 0; i < shared->bucket_count; i++)
+        most_rows = Max(most_rows, pg_atomic_read_u32(&buckets[i].row_count));
+    PackRoom room = {MemoryContextAllocHuge(builder->context, most_rows * sizeof(FloatBox)),
+                     MemoryContextAllocHuge(builder->context, most_rows * sizeof(FloatXy)),
+                     MemoryContextAllocHuge(builder->context, most_rows * sizeof(uint32)),
+                     MemoryContextAllocHuge(builder->context, 2 * most_rows * sizeof(HilbertEntry))};
+    char *memory = index_address(index, shared->memory);
+    char *loaded = memory ? NULL : allocate_in_huge_pages(builder->context, shared->largest_bucket);
+    for (uint32 i; (i = pg_atomic_fetch_add_u32(&shared->next_bucket, 1)) < shared->bucket_count;) {
+        Bucket *bucket = &buckets[i];
+        BucketView view = bucket_view(bucket, memory ? memory + bucket->offset : loaded);
+        size_t row_bytes = pg_atomic_read_u64(&bucket->row_bytes),
+               tree_bytes = bucket_size(bucket) - row_bytes;
+        if (view.row_count == 0)
+            continue;
+        if (memory)
+            map_pages(index, view.rows + row_bytes, tree_bytes);
+        else
+            file_read(index_file(index), bucket->offset, loaded, row_bytes);
+        pack_bucket(builder, bucket, view, &room);
+        if (!memory)
+            file_write(index_file(index), bucket->offset + row_bytes, loaded + row_bytes, tree_bytes);
+    }
+}
+
+static void open_index(JoinIndex *index) {
+    SharedIndex *shared = index->shared;
+    index->buckets = index_address(index, shared->buckets);
+    index->memory = index_address(index, shared->memory);
+    index->matches = index_address(index, shared->matches);
+    index->bucket_tree =
+        MemoryContextAlloc(index->context, rtree_node_count(shared->bucket_count) * sizeof(RtreeNode));
+    for (uint32 i = 0; i < shared->bucket_count; i++)
+        rtree_set(index->bucket_tree, i, index->buckets[i].box);
+    rtree_finish(index->bucket_tree, shared->bucket_count);
+    index->is_built = true;
+}
+
+void index_build(JoinIndex *index, Input *input) {
+    static const struct {
+        void (*run)(Builder *builder);
+        bool needs_one_participant;
+    } phases[] = {
+        [PHASE_SCAN] = {scan_input},      [PHASE_SPLIT] = {split_plane, true},
+        [PHASE_COUNT] = {count_rows},     [PHASE_ALLOCATE] = {allocate_buckets, true},
+        [PHASE_SCATTER] = {scatter_rows}, [PHASE_PACK] = {pack_buckets},
+    };
+    SharedIndex *shared = index->shared;
+    Builder builder = {
+        .index = index, .shared = shared, .input = input, .memory_limit = join_memory * 1024ULL};
+    builder.context = AllocSetContextCreate(index->context, "Selion join build", ALLOCSET_DEFAULT_SIZES);
+    /* The spools and the index exist side by side, and each participant has an open block besides. */
+    builder.space =
+        (SpoolSpace){builder.context, Min(builder.memory_limit / 8 / shared->participants, MAX_SPOOL_BLOCK),
+                     &shared->spool_memory, builder.memory_limit * 3 / 8};
+    builder.spool.space = &builder.space;
+
+    bool is_elected = false;
+    for (int phase = BarrierAttach(&shared->building); phase < PHASE_DONE; phase++) {
+        if (is_elected || !phases[phase].needs_one_participant)
+            phases[phase].run(&builder);
+        is_elected = BarrierArriveAndWait(&shared->building, PG_WAIT_EXTENSION);
+    }
+    BarrierDetach(&shared->building);
+    index->spooled_to_file = builder.space.file_size;
+    spool_space_close(&builder.space);
+    MemoryContextDelete(builder.context);
+    open_index(index);
+}

@@ -1,0 +1,132 @@
+/* Finds the spatial condition among a join's clauses. */
+#include "postgres.h"
+
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+
+#include "postgres/join/request.h"
+#include "postgres/module.h"
+
+enum { BOTH = NEITHER + 1 };
+
+static int input_of(const Request *request, Node *expression) {
+    Relids used = pull_varnos(request->root, expression);
+    if (bms_is_empty(used))
+        return NEITHER;
+    return bms_is_subset(used, request->inputs[LEFT]->relids)    ? LEFT
+           : bms_is_subset(used, request->inputs[RIGHT]->relids) ? RIGHT
+                                                                 : BOTH;
+}
+
+static bool is_filter(const Request *request, const RestrictInfo *clause) {
+    return IS_OUTER_JOIN(request->type) && RINFO_IS_PUSHED_DOWN(clause, request->relation->relids);
+}
+
+/* The clause's predicate, if each argument can be computed once per row of one input. */
+static const Predicate *usable_predicate(const Request *request, const RestrictInfo *clause) {
+    Node *call = (Node *)clause->clause;
+    if (!(IsA(call, FuncExpr) || IsA(call, OpExpr)) || is_filter(request, clause))
+        return NULL;
+    const Predicate *predicate = predicate_find(call_function(call));
+    if (!predicate || contain_volatile_functions(call) || contain_subplans(call))
+        return NULL;
+    List *arguments = call_arguments(call);
+    int first = input_of(request, linitial(arguments)), second = input_of(request, lsecond(arguments));
+    if (first >= NEITHER || second != !first)
+        return NULL;
+    if (list_length(arguments) > 2 && input_of(request, lthird(arguments)) == BOTH)
+        return NULL;
+    if (list_length(arguments) > 3 &&
+        (!IsA(lfourth(arguments), Const) || lfourth_node(Const, arguments)->constisnull))
+        return NULL;
+    return predicate;
+}
+
+static bool has_same_keys(const RestrictInfo *first, const RestrictInfo *second) {
+    List *a = call_arguments((Node *)first->clause), *b = call_arguments((Node *)second->clause);
+    return (equal(linitial(a), linitial(b)) && equal(lsecond(a), lsecond(b))) ||
+           (equal(linitial(a), lsecond(b)) && equal(lsecond(a), linitial(b)));
+}
+
+/* The lowest gives the fewest candidates, or saves the most calls of PostGIS. */
+static int rank_of(const Predicate *predicate) {
+    return predicate->kind == PREDICATE_BOXES ? 2 : predicate_has_distance(predicate);
+}
+
+static void choose_condition(Request *request) {
+    ListCell *cell;
+    foreach (cell, request->extra->restrictlist) {
+        const Predicate *predicate = usable_predicate(request, lfirst(cell));
+        if (predicate && (!request->predicate || rank_of(predicate) < rank_of(request->predicate))) {
+            request->predicate = predicate;
+            request->condition = lfirst(cell);
+        }
+    }
+    foreach (cell, request->extra->restrictlist) {
+        if (!request->predicate || request->predicate->kind != PREDICATE_PLANE)
+            return;
+        const Predicate *predicate =
+            lfirst(cell) == request->condition ? NULL : usable_predicate(request, lfirst(cell));
+        if (!predicate || predicate->kind != PREDICATE_BOXES ||
+            !has_same_keys(lfirst(cell), request->condition))
+            continue;
+        if (predicate_has_distance(request->predicate)) {
+            request->predicate = predicate;
+            request->condition = lfirst(cell);
+        } else {
+            request->boxes = list_make1(lfirst(cell));
+        }
+        return;
+    }
+}
+
+static Cost cost_per_row(const Request *request, RestrictInfo *clause) {
+    QualCost cost;
+    cost_qual_eval_node(&cost, (Node *)clause, request->root);
+    return cost.per_tuple;
+}
+
+/* PostgreSQL tests the cheapest clause first, and equal ones as written. Queries rely on that for guards. */
+static List *insert_by_cost(const Request *request, List *clauses, RestrictInfo *clause) {
+    int at = list_length(clauses);
+    while (at > 0 && cost_per_row(request, list_nth(clauses, at - 1)) > cost_per_row(request, clause))
+        at--;
+    return list_insert_nth(clauses, at, clause);
+}
+
+static bool sort_other_clauses(Request *request) {
+    List *tests = NIL;
+    ListCell *cell;
+    foreach (cell, request->extra->restrictlist) {
+        RestrictInfo *clause = lfirst(cell);
+        /* Before version 17 nothing would test a clause without columns. */
+        if (clause->pseudoconstant ? PG_VERSION_NUM < 170000
+                                   : clause->security_level != request->condition->security_level)
+            return false;
+        if (clause->pseudoconstant || list_member_ptr(request->boxes, clause))
+            continue;
+        List **list = is_filter(request, clause) ? &request->filters : &tests;
+        *list = insert_by_cost(request, *list, clause);
+    }
+    List **list = &request->before;
+    foreach (cell, tests) {
+        if (lfirst(cell) == request->condition)
+            list = &request->after;
+        else
+            *list = lappend(*list, lfirst(cell));
+    }
+    return true;
+}
+
+bool find_condition(Request *request) {
+    choose_condition(request);
+    if (!request->condition || !module_active())
+        return false;
+    List *arguments = call_arguments((Node *)request->condition->clause);
+    request->first_input = input_of(request, linitial(arguments));
+    request->keys[request->first_input] = linitial(arguments);
+    request->keys[!request->first_input] = lsecond(arguments);
+    request->distance_input = list_length(arguments) > 2 ? input_of(request, lthird(arguments)) : NEITHER;
+    return sort_other_clauses(request);
+}

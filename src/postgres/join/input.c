@@ -1,0 +1,185 @@
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "executor/executor.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "postgres/join/input.h"
+
+static const FloatBox nowhere = {NAN, NAN, NAN, NAN};
+
+static Argument init_argument(Expr *expression, CustomScanState *node, int first_column) {
+    if (IsA(expression, Var))
+        return (Argument){((Var *)expression)->varattno - 1 - first_column, NULL};
+    return (Argument){-1, ExecInitExpr(expression, &node->ss.ps)};
+}
+
+void input_init(Input *input, CustomScanState *node, List *positions, int kept_count, int first_column,
+                Expr *key, Expr *distance) {
+    TupleTableSlot *scan = node->ss.ss_ScanTupleSlot;
+    input->key_source = init_argument(key, node, first_column);
+    input->has_distance = distance != NULL;
+    if (distance)
+        input->distance_source = init_argument(distance, node, first_column);
+    input->context = CreateExprContext(node->ss.ps.state);
+    input->context->ecxt_scantuple = scan;
+    input->key.context = CurrentMemoryContext;
+
+    input->column_count = list_length(positions);
+    input->kept_count = kept_count;
+    input->positions = palloc(input->column_count * sizeof(int));
+    input->lengths = palloc(input->column_count * sizeof(int16));
+    for (int i = 0; i < input->column_count; i++) {
+        Form_pg_attribute column = TupleDescAttr(scan->tts_tupleDescriptor, first_column + i);
+        input->lengths[i] = column->attbyval ? 0 : column->attlen;
+        input->positions[i] = list_nth_int(positions, i);
+        input->last_position = Max(input->last_position, input->positions[i]);
+    }
+    input->values = scan->tts_values + first_column;
+    input->nulls = scan->tts_isnull + first_column;
+    input->values_at = sizeof(Row) + (distance ? sizeof(double) : 0);
+    input->nulls_at = input->values_at + kept_count * sizeof(Datum);
+    input->key_at = TYPEALIGN(8, input->nulls_at + kept_count);
+}
+
+static inline bool evaluate(const Input *input, const Argument *argument, Datum *value) {
+    bool is_null;
+    if (argument->column >= 0) {
+        *value = input->values[argument->column];
+        is_null = input->nulls[argument->column];
+    } else {
+        *value = ExecEvalExpr(argument->expression, input->context, &is_null);
+    }
+    return !is_null;
+}
+
+static inline bool open_key(Input *input) {
+    Datum key, distance;
+    if (!evaluate(input, &input->key_source, &key))
+        return false;
+    if (input->has_distance) {
+        if (!evaluate(input, &input->distance_source, &distance))
+            return false;
+        input->distance = DatumGetFloat8(distance);
+    }
+    if (input->predicate->kind == PREDICATE_BOXES)
+        operand_open_box(&input->key, key);
+    else
+        operand_open(&input->key, key);
+    return predicate_box(input->predicate, &input->key, input->distance, &input->box);
+}
+
+bool input_next(Input *input) {
+    MemoryContext row_memory = input->context->ecxt_per_tuple_memory;
+    if (!row_memory->isReset)
+        MemoryContextReset(row_memory);
+    TupleTableSlot *tuple = ExecProcNode(input->plan);
+    if (TupIsNull(tuple))
+        return false;
+    slot_getsomeattrs(tuple, input->last_position + 1);
+    for (int i = 0; i < input->column_count; i++) {
+        input->values[i] = tuple->tts_values[input->positions[i]];
+        input->nulls[i] = tuple->tts_isnull[input->positions[i]];
+    }
+    MemoryContext caller = MemoryContextSwitchTo(row_memory);
+    input->has_key = open_key(input);
+    MemoryContextSwitchTo(caller);
+    if (!input->has_key)
+        input->box = nowhere;
+    return true;
+}
+
+/* A column that is the whole geometry shares its bytes. A toasted one stays a pointer, which is light. */
+static bool is_stored_as_key(const Input *input, int column) {
+    return input->has_key && DatumGetPointer(input->values[column]) == (const char *)input->key.value &&
+           input->key.size == VARSIZE_ANY_EXHDR(input->key.value);
+}
+
+static bool has_data(const Input *input, int column) {
+    return input->lengths[column] && !input->nulls[column] && !is_stored_as_key(input, column);
+}
+
+static size_t key_size(const Input *input) {
+    return input->has_key ? TYPEALIGN(8, VARHDRSZ + input->key.size) : 0;
+}
+
+static size_t key_outline_size(const Input *input) {
+    const Outline *outline = input->has_key ? input->key.shape.outline : NULL;
+    return outline ? outline_size(outline->run_count) : 0;
+}
+
+/* A value that only points into this process's memory cannot be stored. */
+static void flatten_column(const Input *input, int column) {
+    struct varlena *value = (struct varlena *)DatumGetPointer(input->values[column]);
+    if (input->lengths[column] == -1 && VARATT_IS_EXTERNAL(value) && !VARATT_IS_EXTERNAL_ONDISK(value)) {
+        MemoryContext caller = MemoryContextSwitchTo(input->context->ecxt_per_tuple_memory);
+        input->values[column] = PointerGetDatum(detoast_external_attr(value));
+        MemoryContextSwitchTo(caller);
+    }
+}
+
+size_t input_measure(Input *input) {
+    size_t size = input->key_at + key_size(input) + key_outline_size(input);
+    for (int i = 0; i < input->kept_count; i++)
+        if (has_data(input, i)) {
+            flatten_column(input, i);
+            size += TYPEALIGN(8, datumGetSize(input->values[i], false, input->lengths[i]));
+        }
+    if (UNLIKELY(size > PG_INT32_MAX))
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("a row of %zu bytes is too large for Selion's join", size),
+                errhint("Set selion.enabled to off for this query."));
+    return size;
+}
+
+/* Zeroes the padding, which may go to a file. Returns the end. */
+static inline size_t store_padded(char *row, size_t at, const void *bytes, size_t size) {
+    size_t end = TYPEALIGN(8, at + size);
+    if (end > at + size)
+        memset(row + end - 8, 0, 8);
+    memcpy(row + at, bytes, size);
+    return end;
+}
+
+void input_store(const Input *input, Row *row, size_t size) {
+    char *start = (char *)row;
+    memset(start + input->key_at - 8, 0, 8);
+    *row = (Row){.size = (uint32)size, .has_key = input->has_key};
+    if (input->has_distance)
+        *(double *)(row + 1) = input->distance;
+    size_t at = input->key_at;
+    if (input->has_key) {
+        at = store_padded(start, at + VARHDRSZ, input->key.shape.bytes, input->key.size);
+        SET_VARSIZE(start + input->key_at, VARHDRSZ + input->key.size);
+    }
+    if (key_outline_size(input)) {
+        row->outline = at / 8;
+        at = store_padded(start, at, input->key.shape.outline, key_outline_size(input));
+    }
+    Datum *values = (Datum *)(start + input->values_at);
+    for (int i = 0; i < input->kept_count; i++) {
+        start[input->nulls_at + i] = input->nulls[i];
+        values[i] = input->lengths[i] ? input->key_at : input->values[i];
+        if (has_data(input, i)) {
+            values[i] = at;
+            at = store_padded(start, at, DatumGetPointer(input->values[i]),
+                              datumGetSize(input->values[i], false, input->lengths[i]));
+        }
+    }
+}
+
+FloatBox input_load_box(Input *input, const Row *row) {
+    input->has_key = row->has_key;
+    input->box = nowhere;
+    if (row->has_key) {
+        input_load_key(input, row);
+        predicate_box(input->predicate, &input->key, input->distance, &input->box);
+    }
+    return input->box;
+}
+
+void input_load_nulls(const Input *input) {
+    memset(input->nulls, true, input->kept_count);
+}

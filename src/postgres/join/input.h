@@ -1,0 +1,80 @@
+/* One input of the join: its present row, and the form in which its rows are stored. */
+#ifndef SELION_POSTGRES_JOIN_INPUT_H
+#define SELION_POSTGRES_JOIN_INPUT_H
+
+#include "nodes/execnodes.h"
+
+#include "postgres/predicate.h"
+
+/* A stored row has no pointers. After this header come the distance if the input has one, the kept columns'
+ * values (offsets for those passed by reference) and null flags, the geometry, its outline, and the columns'
+ * data. Everything is aligned to 8 bytes. */
+typedef struct {
+    uint32 size;
+    uint32 outline : 30; /* its offset in units of 8 bytes, or 0 */
+    uint32 has_key : 1;  /* else the row can match nothing, and has no geometry */
+    uint32 is_matched : 1;
+} Row;
+
+/* An argument of the predicate. */
+typedef struct {
+    int column; /* or -1 */
+    ExprState *expression;
+} Argument;
+
+typedef struct {
+    PlanState *plan;
+    const Predicate *predicate;
+    Argument key_source, distance_source;
+    bool has_distance;
+    ExprContext *context; /* its memory lasts for one row */
+
+    int column_count, kept_count, last_position;
+    int *positions;
+    int16 *lengths; /* of the kept columns' types, or 0 for those passed by value */
+    uint32 values_at, nulls_at, key_at;
+
+    /* The present row. The columns are part of the scan tuple. */
+    Datum *values;
+    bool *nulls;
+    bool has_key;
+    Operand key;
+    double distance;
+    FloatBox box;
+} Input;
+
+/* The input's columns start at first_column of the node's scan tuple. distance may be NULL. */
+void input_init(Input *input, CustomScanState *node, List *positions, int kept_count, int first_column,
+                Expr *key, Expr *distance);
+
+/* Moves to the plan's next row. Returns false at the end. */
+bool input_next(Input *input);
+
+/* The bytes that the present row takes, which input_store then fills. */
+size_t input_measure(Input *input);
+void input_store(const Input *input, Row *row, size_t size);
+
+/* These make parts of a stored row the present one. */
+static inline void input_load_key(Input *input, const Row *row) {
+    const char *start = (const char *)row;
+    operand_attach(&input->key, (const struct varlena *)(start + input->key_at),
+                   row->outline ? (const Outline *)(start + (size_t)row->outline * 8) : NULL);
+    if (input->has_distance)
+        input->distance = *(const double *)(row + 1);
+}
+
+static inline void input_load_columns(const Input *input, const Row *row) {
+    const char *start = (const char *)row;
+    const Datum *values = (const Datum *)(start + input->values_at);
+    for (int i = 0; i < input->kept_count; i++) {
+        input->values[i] = values[i] + (input->lengths[i] ? PointerGetDatum(start) : 0);
+        input->nulls[i] = start[input->nulls_at + i];
+    }
+}
+
+/* Loads the key and finds its box. A row without one gets a box that meets nothing. */
+FloatBox input_load_box(Input *input, const Row *row);
+
+void input_load_nulls(const Input *input);
+
+#endif

@@ -1,0 +1,57 @@
+/* The spatial join: a custom scan that indexes the rows of one input, the build side, and looks up each row
+ * of the other, the probe side. This header holds what its planner tells its executor. */
+#ifndef SELION_POSTGRES_JOIN_JOIN_H
+#define SELION_POSTGRES_JOIN_JOIN_H
+
+#include "nodes/extensible.h"
+
+#define JOIN_NAME "Selion Spatial Join"
+
+/* selion.join_memory, in kilobytes. */
+extern int join_memory;
+
+extern const CustomScanMethods join_scan_methods;
+
+void join_install(void);
+
+/* Indexes custom_plans and other pairs of lists. */
+enum { PROBE, BUILD };
+
+/* The members of custom_exprs. The scan tuple is the probe side's columns followed by the build side's. */
+enum {
+    EXPRESSION_CONDITION, /* the call of the predicate */
+    EXPRESSION_BOXES,     /* a list with the && that the condition stands in for, if any */
+    EXPRESSION_BEFORE,    /* the join's conditions that PostgreSQL would test before it, */
+    EXPRESSION_AFTER,     /* and after it */
+};
+
+/* The members of custom_private: three lists of integers. */
+enum {
+    PRIVATE_PROBE_COLUMNS, /* each column's position in the input's tuples */
+    PRIVATE_BUILD_COLUMNS,
+    PRIVATE_SETTINGS,
+};
+
+enum {
+    SETTING_PROBE_KEPT, /* how many leading columns are needed beyond the predicate's arguments */
+    SETTING_BUILD_KEPT,
+    SETTING_JOIN_TYPE,      /* JOIN_INNER, JOIN_LEFT, JOIN_SEMI or JOIN_ANTI */
+    SETTING_LEFT_SIDE,      /* the side that is that type's left input */
+    SETTING_FIRST_SIDE,     /* the side that gives the predicate's first argument */
+    SETTING_DISTANCE_SIDE,  /* the side that gives the distance, PROBE for a constant */
+    SETTING_PARTIAL_BUILD,  /* whether the participants share the build input out between them */
+    SETTING_COMPARES_SRIDS, /* whether PostGIS would see every pair, and so every mix of SRIDs */
+    SETTING_NARROWS_PROBE,  /* whether the probe input is a bitmap scan that wants the build side's boxes */
+    SETTING_COUNT,
+};
+
+/* A predicate's call is a function or an operator. */
+static inline List *call_arguments(const Node *call) {
+    return IsA(call, OpExpr) ? ((const OpExpr *)call)->args : ((const FuncExpr *)call)->args;
+}
+
+static inline Oid call_function(const Node *call) {
+    return IsA(call, OpExpr) ? ((const OpExpr *)call)->opfuncid : ((const FuncExpr *)call)->funcid;
+}
+
+#endif

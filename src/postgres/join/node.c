@@ -1,0 +1,226 @@
+/* The join's life as an executor node: start, rescan, parallel set-up and end. */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "postmaster/bgworker.h"
+#include "utils/memutils.h"
+
+#include "postgres/join/state.h"
+
+static bool has_parameter(Node *node, void *context) {
+    return node && ((IsA(node, Param) && ((Param *)node)->paramkind == PARAM_EXEC) ||
+                    expression_tree_walker(node, has_parameter, context));
+}
+
+static void init_inputs(SpatialJoin *join, List *arguments, int flags) {
+    CustomScanState *node = &join->node;
+    CustomScan *plan = (CustomScan *)node->ss.ps.plan;
+    const Predicate *predicate = join->tester->predicate;
+    int first_column = 0;
+    for (int side = PROBE; side <= BUILD; side++) {
+        Input *input = &join->inputs[side];
+        input->predicate = predicate;
+        input->plan = ExecInitNode(list_nth(plan->custom_plans, side), node->ss.ps.state, flags);
+        node->custom_ps = lappend(node->custom_ps, input->plan);
+        Expr *key = list_nth(arguments, side != join->settings[SETTING_FIRST_SIDE]);
+        bool has_distance =
+            predicate_has_distance(predicate) && side == join->settings[SETTING_DISTANCE_SIDE];
+        Expr *distance = has_distance ? lthird(arguments) : NULL;
+        input_init(input, node, list_nth(plan->custom_private, PRIVATE_PROBE_COLUMNS + side),
+                   join->settings[SETTING_PROBE_KEPT + side], first_column, key, distance);
+        first_column += input->column_count;
+        join->has_build_parameters =
+            has_parameter((Node *)key, NULL) || has_parameter((Node *)distance, NULL);
+    }
+}
+
+static void init_join_type(SpatialJoin *join) {
+    JoinType type = join->settings[SETTING_JOIN_TYPE];
+    int left = join->settings[SETTING_LEFT_SIDE];
+    join->emits_pairs = type != JOIN_ANTI;
+    join->emits_unmatched[left] = type == JOIN_LEFT || type == JOIN_ANTI;
+    join->needs_one_match[left] = type == JOIN_SEMI || type == JOIN_ANTI;
+    join->index.marks_matches = join->emits_unmatched[BUILD] || join->needs_one_match[BUILD];
+}
+
+/* Until a parallel query gives it shared state, and after that has gone, the join has its own. */
+static void use_own_index(SpatialJoin *join) {
+    join->index.shared = MemoryContextAlloc(join->node.ss.ps.state->es_query_cxt, index_shared_size(1));
+    join->index.area = NULL;
+    join->index.participant = 0;
+    join->workers_counters = NULL;
+    index_init_shared(join->index.shared, 1);
+}
+
+/* Finishes name_row_identity, now that the plan's references are set. Only EXPLAIN reads these columns. */
+static void resolve_row_identities(List *scan_tuple) {
+    ListCell *cell;
+    foreach (cell, scan_tuple) {
+        Var *column = (Var *)lfirst_node(TargetEntry, cell)->expr;
+        if (IsA(column, Var) && column->varno == ROWID_VAR) {
+            column->varno = (int)column->varnosyn;
+            column->varattno = column->varattnosyn;
+        }
+    }
+}
+
+static void begin_join(CustomScanState *node, EState *estate, int flags) {
+    SpatialJoin *join = (SpatialJoin *)node;
+    CustomScan *plan = (CustomScan *)node->ss.ps.plan;
+    for (int i = 0; i < SETTING_COUNT; i++)
+        join->settings[i] = list_nth_int(list_nth(plan->custom_private, PRIVATE_SETTINGS), i);
+    init_join_type(join);
+    resolve_row_identities(plan->custom_scan_tlist);
+
+    Node *condition = list_nth(plan->custom_exprs, EXPRESSION_CONDITION);
+    List *boxes = list_nth(plan->custom_exprs, EXPRESSION_BOXES), *arguments = call_arguments(condition);
+    catalog_check_execute(call_function(condition));
+    if (boxes)
+        catalog_check_execute(call_function(linitial(boxes)));
+    join->tester = tester_create(call_function(condition));
+    join->tester->cache_limit = join_memory * 1024ULL / 8;
+    if (list_length(arguments) > 3)
+        join->tester->use_spheroid = DatumGetBool(lfourth_node(Const, arguments)->constvalue);
+    init_inputs(join, arguments, flags & ~EXEC_FLAG_REWIND);
+    join->before = ExecInitQual(list_nth(plan->custom_exprs, EXPRESSION_BEFORE), &node->ss.ps);
+    join->after = ExecInitQual(list_nth(plan->custom_exprs, EXPRESSION_AFTER), &node->ss.ps);
+
+    /* The inputs write straight into the scan tuple, which stays filled. */
+    node->ss.ps.ps_ExprContext->ecxt_scantuple = ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
+    join->index.context =
+        AllocSetContextCreate(estate->es_query_cxt, "Selion join index", ALLOCSET_DEFAULT_SIZES);
+    join->feed_context =
+        AllocSetContextCreate(estate->es_query_cxt, "Selion join probe", ALLOCSET_DEFAULT_SIZES);
+    join->index.is_partial = join->settings[SETTING_PARTIAL_BUILD];
+    use_own_index(join);
+}
+
+static void release_all(SpatialJoin *join) {
+    join_stop_scan(join);
+    index_release(&join->index);
+}
+
+static void end_join(CustomScanState *node) {
+    SpatialJoin *join = (SpatialJoin *)node;
+    release_all(join);
+    ExecEndNode(join->inputs[PROBE].plan);
+    ExecEndNode(join->inputs[BUILD].plan);
+}
+
+static void rescan_join(CustomScanState *node) {
+    SpatialJoin *join = (SpatialJoin *)node;
+    JoinIndex *index = &join->index;
+    PlanState *probe = join->inputs[PROBE].plan, *build = join->inputs[BUILD].plan;
+    Bitmapset *changed = node->ss.ps.chgParam;
+    if (changed) {
+        UpdateChangedParamSet(probe, changed);
+        UpdateChangedParamSet(build, changed);
+    }
+    join_stop_scan(join);
+    bool keeps_index =
+        index->is_built && !index->area && !build->chgParam && !(changed && join->has_build_parameters);
+    if (!keeps_index) {
+        index_release(index);
+        /* Shared state is reinitialize_shared's to reset: workers may be using it already. */
+        if (!index->area)
+            index_reset_shared(index);
+        if (!build->chgParam)
+            ExecReScan(build);
+    } else if (index->marks_matches) {
+        index_clear_matches(index);
+        BarrierInit(&index->shared->probing, 0);
+    }
+    if (!probe->chgParam)
+        ExecReScan(probe);
+}
+
+/* The shared state is the workers' counters, and then the index's. */
+#define COUNTERS_SIZE (COUNTER_COUNT * sizeof(pg_atomic_uint64))
+
+static Size estimate_shared(CustomScanState *node, ParallelContext *parallel) {
+    (void)node;
+    return COUNTERS_SIZE + index_shared_size(parallel->nworkers + 1);
+}
+
+static void use_shared_index(SpatialJoin *join, void *shared) {
+    join->workers_counters = shared;
+    join->index.shared = (SharedIndex *)((char *)shared + COUNTERS_SIZE);
+    join->index.area = join->node.ss.ps.state->es_query_dsa;
+    join->index.participant = ParallelWorkerNumber + 1;
+}
+
+static void initialize_shared(CustomScanState *node, ParallelContext *parallel, void *shared) {
+    SpatialJoin *join = (SpatialJoin *)node;
+    /* Without a segment there are no workers either. */
+    if (!parallel->seg)
+        return;
+    release_all(join);
+    use_shared_index(join, shared);
+    for (int i = 0; i < COUNTER_COUNT; i++)
+        pg_atomic_init_u64(&join->workers_counters[i], 0);
+    SharedFileSetInit(&join->index.shared->files, parallel->seg);
+    index_init_shared(join->index.shared, parallel->nworkers + 1);
+}
+
+static void reinitialize_shared(CustomScanState *node, ParallelContext *parallel, void *shared) {
+    (void)parallel, (void)shared;
+    SpatialJoin *join = (SpatialJoin *)node;
+    release_all(join);
+    index_reset_shared(&join->index);
+}
+
+static void initialize_worker(CustomScanState *node, shm_toc *contents, void *shared) {
+    (void)contents;
+    SpatialJoin *join = (SpatialJoin *)node;
+    use_shared_index(join, shared);
+    dsm_segment *segment = dsm_find_mapping(DatumGetUInt32(MyBgworkerEntry->bgw_main_arg));
+    SharedFileSetAttach(&join->index.shared->files, segment);
+}
+
+static uint64 combine_counter(int counter, uint64 first, uint64 second) {
+    return counter >= COUNTER_MEMORY_BYTES ? Max(first, second) : first + second;
+}
+
+/* The shared memory is about to go. A serial join gets this call after each FETCH, and carries on. */
+static void shut_down_join(CustomScanState *node) {
+    SpatialJoin *join = (SpatialJoin *)node;
+    if (!join->workers_counters)
+        return;
+    release_all(join);
+    for (int i = 0; i < COUNTER_COUNT; i++) {
+        uint64 seen = pg_atomic_read_u64(&join->workers_counters[i]), own = join->counters[i];
+        if (!IsParallelWorker())
+            join->counters[i] = combine_counter(i, own, seen);
+        else
+            while (!pg_atomic_compare_exchange_u64(&join->workers_counters[i], &seen,
+                                                   combine_counter(i, own, seen)))
+                ;
+    }
+    use_own_index(join);
+    join->stage = STAGE_DONE;
+}
+
+static const CustomExecMethods exec_methods = {
+    .CustomName = JOIN_NAME,
+    .BeginCustomScan = begin_join,
+    .ExecCustomScan = join_next,
+    .EndCustomScan = end_join,
+    .ReScanCustomScan = rescan_join,
+    .EstimateDSMCustomScan = estimate_shared,
+    .InitializeDSMCustomScan = initialize_shared,
+    .ReInitializeDSMCustomScan = reinitialize_shared,
+    .InitializeWorkerCustomScan = initialize_worker,
+    .ShutdownCustomScan = shut_down_join,
+    .ExplainCustomScan = join_explain,
+};
+
+static Node *create_join_state(CustomScan *plan) {
+    (void)plan;
+    SpatialJoin *join = (SpatialJoin *)newNode(sizeof(SpatialJoin), T_CustomScanState);
+    join->node.methods = &exec_methods;
+    return (Node *)join;
+}
+
+const CustomScanMethods join_scan_methods = {JOIN_NAME, create_join_state};

@@ -1,0 +1,153 @@
+/* Offers the planner the spatial join, serial and parallel, with either input as the build side. */
+#include "postgres.h"
+
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "utils/guc.h"
+
+#include "postgres/join/request.h"
+#include "postgres/workload.h"
+
+int join_memory = 256 * 1024;
+
+static set_join_pathlist_hook_type next_hook;
+
+static void scale_rows(List *paths, double factor) {
+    ListCell *cell;
+    foreach (cell, paths) {
+        Path *path = lfirst(cell);
+        path->rows = clamp_row_est(path->rows * factor);
+    }
+}
+
+/* Lowers PostGIS's estimate to the sampled one, which the rest of the plan then builds on. */
+static void correct_rows(const Request *request) {
+    RestrictInfo *condition = request->condition;
+    Selectivity *estimate = request->type == JOIN_INNER ? &condition->norm_selec : &condition->outer_selec;
+    if (!request->is_sampled || (request->type != JOIN_INNER && request->type != JOIN_LEFT) ||
+        *estimate <= request->selectivity)
+        return;
+    *estimate = request->selectivity;
+    RelOptInfo *relation = request->relation;
+    double old_rows = relation->rows;
+    set_joinrel_size_estimates(request->root, relation, request->inputs[LEFT], request->inputs[RIGHT],
+                               request->extra->sjinfo, request->extra->restrictlist);
+    scale_rows(relation->pathlist, relation->rows / old_rows);
+    scale_rows(relation->partial_pathlist, relation->rows / old_rows);
+}
+
+/* The cost of the other clauses and of the result, for all participants together. */
+static QualCost other_costs(const Request *request) {
+    QualCost before, after, target = request->relation->reltarget->cost;
+    cost_qual_eval(&before, request->before, request->root);
+    cost_qual_eval(&after, list_concat_copy(request->after, request->filters), request->root);
+    return (QualCost){before.startup + after.startup + target.startup,
+                      request->candidates * (before.per_tuple + after.per_tuple) +
+                          request->relation->rows * (cpu_tuple_cost / 2 + target.per_tuple)};
+}
+
+static void offer(const Request *request, const Strategy *strategy) {
+    Path *path = &create_join_path(request, strategy)->path;
+    QualCost other = other_costs(request);
+    double divisor = workload_divisor(strategy->workers);
+    path->rows = clamp_row_est(request->relation->rows / divisor);
+    path->startup_cost = strategy->startup_cost + other.startup;
+    path->total_cost = strategy->total_cost + other.startup + other.per_tuple / divisor;
+#if PG_VERSION_NUM >= 180000
+    path->disabled_nodes = strategy->paths[PROBE]->disabled_nodes + strategy->paths[BUILD]->disabled_nodes;
+#endif
+    if (strategy->workers > 0)
+        add_partial_path(request->relation, path);
+    else
+        add_path(request->relation, path);
+}
+
+static int planned_workers(const RelOptInfo *input) {
+    return input->partial_pathlist ? ((Path *)linitial(input->partial_pathlist))->parallel_workers : 0;
+}
+
+static Path *partial_path(const Request *request, int input, int workers) {
+    RelOptInfo *relation = request->inputs[input];
+    Path *planned = relation->partial_pathlist ? linitial(relation->partial_pathlist) : NULL;
+    Path *scan =
+        planned_workers(relation) < workers ? workload_parallel_scan(request->root, relation, workers) : NULL;
+    bool is_scan_better = scan && (!planned || compare_path_costs(scan, planned, TOTAL_COST) < 0);
+    return is_scan_better ? scan : planned;
+}
+
+static void offer_parallel(const Request *request, const Strategy *serial) {
+    int probe = serial->probe_input;
+    RelOptInfo *probed = request->inputs[probe];
+    int workers =
+        Max(workload_workers(serial->total_cost + other_costs(request).per_tuple), planned_workers(probed));
+    if (IS_SIMPLE_REL(probed) && probed->rel_parallel_workers >= 0)
+        workers = Min(probed->rel_parallel_workers, max_parallel_workers_per_gather);
+    Strategy strategy = {probe, {partial_path(request, probe, workers)}, workers};
+    if (workers == 0 || !strategy.paths[PROBE])
+        return;
+    /* An input that cannot be shared out is read by whichever participant comes first. */
+    Path *whole = get_cheapest_parallel_safe_total_inner(request->inputs[!probe]->pathlist);
+    Path *partial = partial_path(request, !probe, workers);
+    strategy.is_partial_build = partial && (!whole || partial->total_cost < 1.1 * whole->total_cost);
+    strategy.paths[BUILD] = strategy.is_partial_build ? partial : whole;
+    if (!strategy.paths[BUILD])
+        return;
+    cost_strategy(request, &strategy);
+    offer(request, &strategy);
+}
+
+static void consider(const Request *request, int probe) {
+    Path *build_path = request->inputs[!probe]->cheapest_total_path;
+    Strategy whole = {probe, {request->inputs[probe]->cheapest_total_path, build_path}};
+    cost_strategy(request, &whole);
+    Strategy narrow = {probe, {narrow_scan(request, probe), build_path}, .narrows_probe = true};
+    if (narrow.paths[PROBE])
+        cost_strategy(request, &narrow);
+
+    bool offers_whole = beats_stock(request, &whole);
+    bool offers_narrow = narrow.paths[PROBE] && beats_stock(request, &narrow);
+    if (offers_whole || offers_narrow)
+        correct_rows(request);
+    if (offers_narrow)
+        offer(request, &narrow);
+    if (offers_whole)
+        offer(request, &whole);
+    if (offers_whole && request->relation->consider_parallel)
+        offer_parallel(request, &whole);
+}
+
+static bool stands_alone(const RelOptInfo *input) {
+    return input->cheapest_total_path && !input->cheapest_total_path->param_info;
+}
+
+static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *outer, RelOptInfo *inner,
+                           JoinType type, JoinPathExtraData *extra) {
+    if (next_hook)
+        next_hook(root, relation, outer, inner, type, extra);
+    /* The planner also asks for each of these with its inputs swapped, under other names but for JOIN_INNER.
+     */
+    if (type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI)
+        return;
+    Request request = {root, relation, {outer, inner}, type, extra};
+    if (relation->lateral_relids || !stands_alone(outer) || !stands_alone(inner) ||
+        !find_condition(&request) || !has_columns(&request))
+        return;
+    estimate_join(&request);
+    consider(&request, LEFT);
+    if (type != JOIN_INNER)
+        consider(&request, RIGHT);
+    /* A further join must not take this one for large, and read a whole table where a few lookups will do. */
+    if (!bms_is_subset(root->all_baserels, relation->relids))
+        correct_rows(&request);
+}
+
+void join_install(void) {
+    DefineCustomIntVariable("selion.join_memory", "Memory for one spatial join, all its workers together.",
+                            "A larger join goes through temporary files.", &join_memory, join_memory, 64,
+                            MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL, NULL);
+    RegisterCustomScanMethods(&join_scan_methods);
+    next_hook = set_join_pathlist_hook;
+    set_join_pathlist_hook = add_join_paths;
+}

@@ -1,0 +1,221 @@
+/* Turns a strategy into a path, and the chosen path into a plan.
+ *
+ * The plan's scan tuple lists the inputs' columns, and PostgreSQL points every expression of the node into
+ * it. From version 16 a column above an outer join differs from the same column in its ON clause, by the
+ * joins that can make it null. The scan tuple holds the result's form, and the clauses are rewritten to that.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_am.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/plancat.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+
+#include "postgres/join/request.h"
+
+/* The members of a path's custom_private. */
+enum { PATH_SETTINGS, PATH_EXPRESSIONS, PATH_FILTERS, PATH_RESULT };
+
+typedef struct {
+    List *available[2]; /* the expressions that each input gives */
+    List *used[2], *positions[2];
+    bool is_result; /* the expression cannot be rewritten */
+    bool has_failed;
+} Columns;
+
+static bool is_same_column(const Node *a, const Node *b) {
+    if (IsA(a, Var) && IsA(b, Var))
+        return ((const Var *)a)->varno == ((const Var *)b)->varno &&
+               ((const Var *)a)->varattno == ((const Var *)b)->varattno;
+    return IsA(a, PlaceHolderVar) && IsA(b, PlaceHolderVar) &&
+           ((const PlaceHolderVar *)a)->phid == ((const PlaceHolderVar *)b)->phid;
+}
+
+static int position_in(List *columns, const Node *column) {
+    ListCell *cell;
+    foreach (cell, columns)
+        if (is_same_column(lfirst(cell), column))
+            return foreach_current_index(cell);
+    return -1;
+}
+
+/* Notes the columns that an expression uses, and returns it with the scan tuple's form of each. */
+static Node *use_columns(Node *node, void *context) {
+    Columns *columns = context;
+    if (!node)
+        return NULL;
+    for (int side = PROBE; side <= BUILD && (IsA(node, Var) || IsA(node, PlaceHolderVar)); side++) {
+        int position = position_in(columns->available[side], node),
+            used = position_in(columns->used[side], node);
+        if (used >= 0) {
+            Node *column = list_nth(columns->used[side], used);
+            columns->has_failed |= columns->is_result && !equal(column, node);
+            return column;
+        }
+        if (position >= 0) {
+            columns->used[side] = lappend(columns->used[side], node);
+            columns->positions[side] = lappend_int(columns->positions[side], position);
+            return node;
+        }
+    }
+    columns->has_failed |= IsA(node, Var);
+    return expression_tree_mutator(node, use_columns, context);
+}
+
+static void use_result(Columns *columns, List *result) {
+    columns->is_result = true;
+    use_columns((Node *)result, columns);
+    columns->is_result = false;
+}
+
+bool has_columns(const Request *request) {
+#ifdef USE_ASSERT_CHECKING
+    /* Such a server asserts that no scan has the row identities of a partitioned UPDATE. */
+    if (request->root->row_identity_vars)
+        return false;
+#endif
+    Columns columns = {{request->inputs[LEFT]->reltarget->exprs, request->inputs[RIGHT]->reltarget->exprs}};
+    use_result(&columns, request->relation->reltarget->exprs);
+    use_columns((Node *)extract_actual_clauses(request->extra->restrictlist, false), &columns);
+    return !columns.has_failed;
+}
+
+/* A scan that returns whole rows need not copy the columns out first. */
+static void skip_projection(PlannerInfo *root, Plan *input, RelOptInfo *relation) {
+    if (!IsA(input, SeqScan) && !IsA(input, BitmapHeapScan))
+        return;
+    ListCell *cell;
+    foreach (cell, input->targetlist) {
+        Var *column = (Var *)lfirst_node(TargetEntry, cell)->expr;
+        if (!IsA(column, Var) || column->varattno <= 0)
+            return;
+    }
+    List *whole_row = IS_SIMPLE_REL(relation) && ((Scan *)input)->scanrelid == relation->relid
+                          ? build_physical_tlist(root, relation)
+                          : NIL;
+    if (whole_row)
+        input->targetlist = whole_row;
+}
+
+/* An UPDATE of a partitioned table names its rows by columns of no relation, which EXPLAIN cannot show. */
+static void name_row_identity(PlannerInfo *root, Var *column) {
+    Var *identity =
+        list_nth_node(RowIdentityVarInfo, root->row_identity_vars, column->varattno - 1)->rowidvar;
+    column->varnosyn = root->parse->resultRelation;
+    column->varattnosyn = identity->varattno;
+}
+
+static List *scan_tuple(PlannerInfo *root, const Columns *columns) {
+    List *expressions = copyObject(list_concat_copy(columns->used[PROBE], columns->used[BUILD]));
+    /* A column that the result never has makes the node project, so its parent never gets the scan tuple. */
+    expressions = lappend(expressions, makeBoolConst(false, true));
+    List *entries = NIL;
+    ListCell *cell;
+    foreach (cell, expressions) {
+        Var *column = lfirst(cell);
+        if (IsA(column, Var) && column->varno == ROWID_VAR)
+            name_row_identity(root, column);
+        entries = lappend(entries, makeTargetEntry(lfirst(cell), list_length(entries) + 1, NULL, false));
+    }
+    return entries;
+}
+
+static Plan *create_join_plan(PlannerInfo *root, RelOptInfo *relation, CustomPath *path, List *target,
+                              List *clauses, List *inputs) {
+    (void)relation, (void)clauses;
+    List *settings = list_copy(list_nth(path->custom_private, PATH_SETTINGS));
+    List *expressions = list_copy(list_nth(path->custom_private, PATH_EXPRESSIONS));
+    Columns columns = {0};
+    for (int side = PROBE; side <= BUILD; side++) {
+        Plan *input = list_nth(inputs, side);
+        skip_projection(root, input, ((Path *)list_nth(path->custom_paths, side))->parent);
+        columns.available[side] = get_tlist_exprs(input->targetlist, true);
+        /* The join tests the boxes anyway. */
+        if (side == PROBE && list_nth_int(settings, SETTING_NARROWS_PROBE) && IsA(input, BitmapHeapScan))
+            ((BitmapHeapScan *)input)->bitmapqualorig = NIL;
+    }
+
+    CustomScan *plan = makeNode(CustomScan);
+    use_result(&columns, list_nth(path->custom_private, PATH_RESULT));
+    plan->scan.plan.qual = (List *)use_columns(list_nth(path->custom_private, PATH_FILTERS), &columns);
+    for (int i = EXPRESSION_AFTER; i >= EXPRESSION_CONDITION; i--) {
+        lfirst(list_nth_cell(expressions, i)) = use_columns(list_nth(expressions, i), &columns);
+        for (int side = PROBE; side <= BUILD && i == EXPRESSION_BEFORE; side++)
+            lfirst_int(list_nth_cell(settings, SETTING_PROBE_KEPT + side)) = list_length(columns.used[side]);
+    }
+    if (columns.has_failed)
+        elog(ERROR, "a column of the spatial join is missing from its inputs");
+    plan->scan.plan.targetlist = target;
+    plan->flags = path->flags;
+    plan->custom_plans = inputs;
+    plan->custom_exprs = expressions;
+    plan->custom_private = list_make3(columns.positions[PROBE], columns.positions[BUILD], settings);
+    plan->custom_scan_tlist = scan_tuple(root, &columns);
+    plan->methods = &join_scan_methods;
+    return &plan->scan.plan;
+}
+
+static bool has_spatial_index(PlannerInfo *root, const RelOptInfo *input) {
+    for (int member = -1; (member = bms_next_member(input->relids, member)) >= 0;) {
+        RelOptInfo *table = root->simple_rel_array[member];
+        if (table && root->simple_rte_array[member]->inh)
+            return true; /* its partitions may have one */
+        ListCell *cell;
+        foreach (cell, table ? table->indexlist : NIL)
+            if (lfirst_node(IndexOptInfo, cell)->relam != BTREE_AM_OID)
+                return true;
+    }
+    return false;
+}
+
+/* Unless an index or another clause keeps pairs from it, PostGIS fails on mixed SRIDs however far apart. */
+static bool compares_all_srids(const Request *request) {
+    return request->predicate->kind != PREDICATE_BOXES && !request->boxes && !request->before &&
+           (request->type == JOIN_INNER || request->type == JOIN_LEFT) &&
+           !has_spatial_index(request->root, request->inputs[LEFT]) &&
+           !has_spatial_index(request->root, request->inputs[RIGHT]);
+}
+
+static List *settings_of(const Request *request, const Strategy *strategy) {
+    int probe = strategy->probe_input;
+    int settings[SETTING_COUNT] = {
+        [SETTING_JOIN_TYPE] = request->type,
+        [SETTING_LEFT_SIDE] = probe == LEFT ? PROBE : BUILD,
+        [SETTING_FIRST_SIDE] = probe == request->first_input ? PROBE : BUILD,
+        [SETTING_DISTANCE_SIDE] = request->distance_input == !probe ? BUILD : PROBE,
+        [SETTING_PARTIAL_BUILD] = strategy->is_partial_build,
+        [SETTING_COMPARES_SRIDS] = compares_all_srids(request),
+        [SETTING_NARROWS_PROBE] = strategy->narrows_probe,
+    };
+    List *list = NIL;
+    for (int i = 0; i < SETTING_COUNT; i++)
+        list = lappend_int(list, settings[i]);
+    return list;
+}
+
+CustomPath *create_join_path(const Request *request, const Strategy *strategy) {
+    static const CustomPathMethods methods = {JOIN_NAME, create_join_plan};
+    RelOptInfo *relation = request->relation;
+    CustomPath *join = makeNode(CustomPath);
+    join->path.pathtype = T_CustomScan;
+    join->path.parent = relation;
+    join->path.pathtarget = relation->reltarget;
+    join->path.parallel_aware = strategy->workers > 0;
+    join->path.parallel_workers = strategy->workers;
+    join->path.parallel_safe = relation->consider_parallel && strategy->paths[PROBE]->parallel_safe &&
+                               strategy->paths[BUILD]->parallel_safe;
+    join->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+    join->custom_paths = list_make2(strategy->paths[PROBE], strategy->paths[BUILD]);
+#if PG_VERSION_NUM >= 170000
+    join->custom_restrictinfo = request->extra->restrictlist;
+#endif
+    List *expressions = list_make4(request->condition->clause, get_actual_clauses(request->boxes),
+                                   get_actual_clauses(request->before), get_actual_clauses(request->after));
+    join->custom_private = list_make4(settings_of(request, strategy), expressions,
+                                      get_actual_clauses(request->filters), relation->reltarget->exprs);
+    join->methods = &methods;
+    return join;
+}

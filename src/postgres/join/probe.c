@@ -1,0 +1,227 @@
+/* Turns probe rows and their candidates into the join's rows. */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "utils/memutils.h"
+
+#include "postgres/join/state.h"
+
+static void build(SpatialJoin *join) {
+    JoinIndex *index = &join->index;
+    index_build(index, &join->inputs[BUILD]);
+    join->builds++;
+    join->counters[COUNTER_SPILLED_BYTES] += index->spooled_to_file;
+    if (index->is_builder) {
+        SharedIndex *shared = index->shared;
+        uint64 memory = shared->is_in_file ? shared->largest_bucket * shared->participants : shared->size;
+        join->counters[COUNTER_BUILD_ROWS] += shared->total.rows;
+        join->counters[COUNTER_SPILLED_BYTES] += shared->is_in_file ? shared->size : 0;
+        join->counters[COUNTER_MEMORY_BYTES] = Max(join->counters[COUNTER_MEMORY_BYTES], memory);
+        join->counters[COUNTER_PARTITIONS] =
+            Max(join->counters[COUNTER_PARTITIONS], shared->is_in_file ? shared->bucket_count : 1);
+    }
+}
+
+static Stage start_scan(SpatialJoin *join) {
+    JoinIndex *index = &join->index;
+    if (!index->is_built)
+        build(join);
+    if (index->shared->total.rows == 0 && !join->emits_unmatched[PROBE])
+        return STAGE_DONE;
+    /* A participant that comes after the last has left finds no probe rows either. */
+    if (join->emits_unmatched[BUILD] && BarrierAttach(&index->shared->probing) > 0)
+        return STAGE_DONE;
+    if (join->settings[SETTING_NARROWS_PROBE])
+        narrow_probe(join);
+    feed_start(&join->feed, &join->inputs[PROBE], index, join->feed_context);
+    return STAGE_NEXT_ROW;
+}
+
+/* The last participant to finish probing returns the unmatched build rows, so that nobody waits. */
+static Stage finish_probing(SpatialJoin *join) {
+    if (!join->emits_unmatched[BUILD] || !BarrierArriveAndDetachExceptLast(&join->index.shared->probing))
+        return STAGE_DONE;
+    join->unmatched_bucket = join->unmatched_row = join->candidates.bucket.row_count = 0;
+    return STAGE_UNMATCHED_BUILD;
+}
+
+void join_stop_scan(SpatialJoin *join) {
+    join->counters[COUNTER_SPILLED_BYTES] += join->feed.space.file_size;
+    join->counters[COUNTER_HANDED_OVER] += join->tester->handed_over;
+    join->tester->handed_over = 0;
+    feed_stop(&join->feed);
+    join->stage = STAGE_START;
+}
+
+static void compare_srids(const SpatialJoin *join) {
+    const Share *build = &join->index.shared->total;
+    int32 srid = operand_srid(&join->inputs[PROBE].key);
+    if (LIKELY(srid == build->min_srid && srid == build->max_srid) || build->min_srid > build->max_srid)
+        return;
+    int32 other = srid == build->min_srid ? build->max_srid : build->min_srid;
+    bool is_first = join->settings[SETTING_FIRST_SIDE] == PROBE;
+    ereport(ERROR,
+            errmsg("%s: Operation on mixed SRID geometries (%d != %d)",
+                   join->tester->predicate->function.name, is_first ? srid : other, is_first ? other : srid));
+}
+
+static inline void start_candidates(SpatialJoin *join) {
+    Candidates *candidates = &join->candidates;
+    const Input *probe = &join->inputs[PROBE];
+    if (join->settings[SETTING_COMPARES_SRIDS] && probe->has_key)
+        compare_srids(join);
+    candidates->lanes = 0;
+    candidates->rows.level = candidates->rows.root_level = candidates->buckets.level = 0;
+    candidates->rows.lanes[0] = candidates->buckets.lanes[0] = candidates->buckets.root_level = 0;
+    if (!join->feed.spools) {
+        rtree_search(&candidates->buckets, join->index.bucket_tree, join->index.shared->bucket_count,
+                     probe->box);
+    } else if (join->feed.stored) {
+        candidates->bucket = join->feed.view;
+        rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count, probe->box);
+    }
+}
+
+static inline bool next_candidate(SpatialJoin *join, uint32 *item) {
+    Candidates *candidates = &join->candidates;
+    while (!candidates->lanes) {
+        candidates->lanes = rtree_next_leaf(&candidates->rows);
+        for (uint32 lanes = candidates->lanes; lanes;)
+            __builtin_prefetch(bucket_row(&candidates->bucket,
+                                          candidates->rows.node * RTREE_FANOUT + take_lowest_bit(&lanes)));
+        if (candidates->lanes)
+            break;
+        uint32 number;
+        if (!rtree_next(&candidates->buckets, &number))
+            return false;
+        Bucket *bucket = &join->index.buckets[number];
+        candidates->bucket = bucket_view(bucket, join->index.memory + bucket->offset);
+        rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count,
+                     candidates->buckets.box);
+    }
+    *item = candidates->rows.node * RTREE_FANOUT + take_lowest_bit(&candidates->lanes);
+    return true;
+}
+
+/* Leaves the build row's columns in the scan tuple if it matches. */
+static inline bool pair_matches(SpatialJoin *join, const Row *row, uint64 number) {
+    ExprContext *context = join->node.ss.ps.ps_ExprContext;
+    Input *build = &join->inputs[BUILD];
+    if (join->before) {
+        input_load_columns(build, row);
+        if (!ExecQual(join->before, context))
+            return false;
+    }
+    input_load_key(build, row);
+    build->key.identity = join->builds << 40 | number;
+    int first = join->settings[SETTING_FIRST_SIDE];
+    if (!tester_run(join->tester, &join->inputs[first].key, &join->inputs[!first].key,
+                    join->inputs[join->settings[SETTING_DISTANCE_SIDE]].distance))
+        return false;
+    input_load_columns(build, row);
+    return ExecQual(join->after, context);
+}
+
+static inline void reset_pair_memory(MemoryContext memory) {
+    if (!memory->isReset)
+        MemoryContextReset(memory);
+}
+
+/* Moves to the present probe row's next pair that is to be returned. */
+static inline bool next_pair(SpatialJoin *join) {
+    if (join->feed.is_matched && join->needs_one_match[PROBE])
+        return false;
+    MemoryContext memory = join->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    bool is_found = false;
+    for (uint32 item; !is_found && next_candidate(join, &item);) {
+        CHECK_FOR_INTERRUPTS();
+        reset_pair_memory(memory);
+        join->counters[COUNTER_CANDIDATES]++;
+        uint64 number = join->candidates.bucket.first_row + item;
+        if ((join->needs_one_match[BUILD] && index_is_matched(&join->index, number)) ||
+            !pair_matches(join, bucket_row(&join->candidates.bucket, item), number))
+            continue;
+        join->counters[COUNTER_MATCHES]++;
+        join->feed.is_matched = true;
+        bool is_first_match = join->index.marks_matches && index_mark_match(&join->index, number);
+        is_found = join->emits_pairs && (is_first_match || !join->needs_one_match[BUILD]);
+        if (join->needs_one_match[PROBE])
+            break;
+    }
+    MemoryContextSwitchTo(caller);
+    return is_found;
+}
+
+/* Returns whether the probe row is to be returned with nulls. */
+static inline bool finish_probe_row(SpatialJoin *join) {
+    Feed *feed = &join->feed;
+    bool is_settled = feed->is_matched && join->needs_one_match[PROBE];
+    if ((feed->spools && !is_settled && feed_pass_on(feed)) || feed->is_matched ||
+        !join->emits_unmatched[PROBE])
+        return false;
+    input_load_nulls(&join->inputs[BUILD]);
+    return true;
+}
+
+static bool next_unmatched_build_row(SpatialJoin *join) {
+    BucketView *bucket = &join->candidates.bucket;
+    for (;;) {
+        while (join->unmatched_row < bucket->row_count) {
+            uint32 item = join->unmatched_row++;
+            if (index_is_matched(&join->index, bucket->first_row + item))
+                continue;
+            input_load_columns(&join->inputs[BUILD], bucket_row(bucket, item));
+            input_load_nulls(&join->inputs[PROBE]);
+            return true;
+        }
+        if (join->unmatched_bucket == join->index.shared->bucket_count)
+            return false;
+        *bucket = index_load_bucket(&join->index, join->unmatched_bucket++);
+        join->unmatched_row = 0;
+    }
+}
+
+/* Puts the next joined row into the scan tuple. */
+static inline bool next_joined_row(SpatialJoin *join) {
+    for (;;) {
+        CHECK_FOR_INTERRUPTS();
+        switch (join->stage) {
+        case STAGE_START:
+            join->stage = start_scan(join);
+            break;
+        case STAGE_NEXT_ROW:
+            if (!feed_next(&join->feed)) {
+                join->stage = finish_probing(join);
+                break;
+            }
+            start_candidates(join);
+            join->stage = STAGE_CANDIDATES;
+            __attribute__((fallthrough));
+        case STAGE_CANDIDATES:
+            if (next_pair(join))
+                return true;
+            join->stage = STAGE_NEXT_ROW;
+            if (finish_probe_row(join))
+                return true;
+            break;
+        case STAGE_UNMATCHED_BUILD:
+            return next_unmatched_build_row(join);
+        case STAGE_DONE:
+            return false;
+        }
+    }
+}
+
+/* This does without ExecScan, so that a recheck after a concurrent update runs the join anew on its inputs'
+ * test rows, as it does with PostgreSQL's own joins. */
+TupleTableSlot *join_next(CustomScanState *node) {
+    PlanState *state = &node->ss.ps;
+    while (next_joined_row((SpatialJoin *)node)) {
+        reset_pair_memory(state->ps_ExprContext->ecxt_per_tuple_memory);
+        if (ExecQual(state->qual, state->ps_ExprContext))
+            return ExecProject(state->ps_ProjInfo);
+        InstrCountFiltered1(node, 1);
+    }
+    return NULL;
+}

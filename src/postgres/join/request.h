@@ -1,0 +1,66 @@
+/* A join that the planner is considering, as Selion's planning code sees it. */
+#ifndef SELION_POSTGRES_JOIN_REQUEST_H
+#define SELION_POSTGRES_JOIN_REQUEST_H
+
+#include "nodes/pathnodes.h"
+
+#include "postgres/join/join.h"
+#include "postgres/predicate.h"
+
+/* Indexes the arrays below. An outer, semi or anti join keeps the rows of its left input. */
+enum { LEFT, RIGHT, NEITHER };
+
+typedef struct {
+    PlannerInfo *root;
+    RelOptInfo *relation, *inputs[2];
+    JoinType type;
+    JoinPathExtraData *extra;
+
+    /* From find_condition. The lists hold RestrictInfos. */
+    RestrictInfo *condition;
+    const Predicate *predicate;
+    Node *keys[2];
+    int first_input, distance_input;
+    List *boxes, *before, *after; /* as in custom_exprs */
+    List *filters;                /* apply to an outer join's result */
+
+    /* From estimate_join. */
+    double vertices[2];
+    Selectivity selectivity; /* the share of all pairs whose boxes meet */
+    bool is_sampled;
+    double candidates;
+} Request;
+
+/* Chooses the clause that the index is to answer, and sorts the others. Returns false if there is none. */
+bool find_condition(Request *request);
+
+/* Whether the inputs give every column that the join's clauses and result need. */
+bool has_columns(const Request *request);
+
+/* The share of pairs whose boxes meet in samples of both tables, rounded up. False if one has no table. */
+bool sample_selectivity(const Request *request, Selectivity *selectivity);
+
+void estimate_join(Request *request);
+
+/* One way to run the join. Its costs leave out the other clauses and the result's expressions. */
+typedef struct {
+    int probe_input;
+    Path *paths[2]; /* PROBE and BUILD */
+    int workers;
+    bool is_partial_build, narrows_probe;
+    Cost startup_cost, total_cost;
+} Strategy;
+
+void cost_strategy(const Request *request, Strategy *strategy);
+void cost_narrow_scan(const Request *request, int probe_input, Path *scan);
+
+/* Whether the serial strategy is clearly faster than PostgreSQL's index lookups or joins on other clauses. */
+bool beats_stock(const Request *request, const Strategy *strategy);
+
+/* A bitmap scan of the input's rows that meet the boxes of the other input's, or NULL. */
+Path *narrow_scan(const Request *request, int probe_input);
+
+/* Makes a path whose rows and costs are still to be set. */
+CustomPath *create_join_path(const Request *request, const Strategy *strategy);
+
+#endif

@@ -1,0 +1,61 @@
+/* A running join. */
+#ifndef SELION_POSTGRES_JOIN_STATE_H
+#define SELION_POSTGRES_JOIN_STATE_H
+
+#include "postgres/join/feed.h"
+#include "postgres/join/join.h"
+
+/* What EXPLAIN ANALYZE shows: sums over participants and rescans, but for the last two, which are peaks. */
+enum {
+    COUNTER_BUILD_ROWS,
+    COUNTER_CANDIDATES,
+    COUNTER_HANDED_OVER,
+    COUNTER_MATCHES,
+    COUNTER_SPILLED_BYTES,
+    COUNTER_MEMORY_BYTES,
+    COUNTER_PARTITIONS,
+    COUNTER_COUNT,
+};
+
+typedef enum { STAGE_START, STAGE_NEXT_ROW, STAGE_CANDIDATES, STAGE_UNMATCHED_BUILD, STAGE_DONE } Stage;
+
+/* The build rows whose boxes meet the present probe row's. */
+typedef struct {
+    RtreeSearch buckets, rows;
+    BucketView bucket;
+    uint32 lanes; /* left in the present leaf */
+} Candidates;
+
+typedef struct {
+    CustomScanState node;
+    int settings[SETTING_COUNT];
+    Input inputs[2];
+    Tester *tester;
+    ExprState *before, *after;
+    bool emits_pairs;
+    bool emits_unmatched[2], needs_one_match[2]; /* for the rows of each side */
+    bool has_build_parameters;
+
+    JoinIndex index;
+    uint64 builds;
+    Feed feed;
+    MemoryContext feed_context;
+    Stage stage;
+    Candidates candidates;
+    uint32 unmatched_bucket, unmatched_row;
+
+    uint64 counters[COUNTER_COUNT];
+    pg_atomic_uint64 *workers_counters; /* NULL unless the join is parallel */
+} SpatialJoin;
+
+TupleTableSlot *join_next(CustomScanState *node);
+
+/* Ends the present scan, and counts what it used. The index stays. */
+void join_stop_scan(SpatialJoin *join);
+
+/* Gives the build side's boxes to the bitmap scan that reads the probe side. */
+void narrow_probe(SpatialJoin *join);
+
+void join_explain(CustomScanState *node, List *ancestors, struct ExplainState *explain);
+
+#endif
