@@ -29,33 +29,40 @@ struct Pipeline {
     Error failure;
 };
 
+static bool can_start_task(const Pipeline *pipeline) {
+    return pipeline->started < pipeline->limit && pipeline->started - pipeline->taken < pipeline->plan.backlog;
+}
+
+/* The lock is held before and after. */
+static void run_next_task(Pipeline *pipeline, int worker) {
+    const PipelinePlan *plan = &pipeline->plan;
+    const size_t task = pipeline->started++;
+    pthread_mutex_unlock(&pipeline->lock);
+
+    Error error;
+    void *result = NULL;
+    const bool succeeded = plan->run(plan->context, worker, task, &result, &error);
+
+    pthread_mutex_lock(&pipeline->lock);
+    if (!succeeded && task < pipeline->failed_task) {
+        pipeline->failed_task = task;
+        pipeline->failure = error;
+        pipeline->limit = 0;
+    }
+    pipeline->slots[task % plan->backlog] = (Slot){succeeded ? result : NULL, true};
+    if (task == pipeline->taken)
+        pthread_cond_signal(&pipeline->ready);
+}
+
 static void *work(void *argument) {
     const Worker *worker = argument;
     Pipeline *pipeline = worker->pipeline;
-    const PipelinePlan *plan = &pipeline->plan;
     pthread_mutex_lock(&pipeline->lock);
-    while (pipeline->started < pipeline->limit) {
-        if (pipeline->started - pipeline->taken >= plan->backlog) {
+    while (pipeline->started < pipeline->limit)
+        if (can_start_task(pipeline))
+            run_next_task(pipeline, worker->number);
+        else
             pthread_cond_wait(&pipeline->room, &pipeline->lock);
-            continue;
-        }
-        const size_t task = pipeline->started++;
-        pthread_mutex_unlock(&pipeline->lock);
-
-        Error error;
-        void *result = NULL;
-        const bool succeeded = plan->run(plan->context, worker->number, task, &result, &error);
-
-        pthread_mutex_lock(&pipeline->lock);
-        if (!succeeded && task < pipeline->failed_task) {
-            pipeline->failed_task = task;
-            pipeline->failure = error;
-            pipeline->limit = 0;
-        }
-        pipeline->slots[task % plan->backlog] = (Slot){succeeded ? result : NULL, true};
-        if (task == pipeline->taken)
-            pthread_cond_signal(&pipeline->ready);
-    }
     pthread_mutex_unlock(&pipeline->lock);
     return NULL;
 }
@@ -92,7 +99,7 @@ Pipeline *pipeline_start(const PipelinePlan *plan, Error *error) {
     pthread_cond_init(&pipeline->room, NULL);
     pthread_cond_init(&pipeline->ready, NULL);
     if (threads > 1)
-        start_workers(pipeline, (int)threads);
+        start_workers(pipeline, (int)threads - plan->consumer_helps);
     return pipeline;
 }
 
@@ -109,7 +116,10 @@ bool pipeline_next(Pipeline *pipeline, void **result, Error *error) {
     pthread_mutex_lock(&pipeline->lock);
     Slot *slot = &pipeline->slots[pipeline->taken % plan->backlog];
     while (!slot->done)
-        pthread_cond_wait(&pipeline->ready, &pipeline->lock);
+        if (plan->consumer_helps && can_start_task(pipeline))
+            run_next_task(pipeline, pipeline->worker_count);
+        else
+            pthread_cond_wait(&pipeline->ready, &pipeline->lock);
     const bool succeeded = pipeline->taken != pipeline->failed_task;
     if (succeeded) {
         *result = slot->result;

@@ -13,6 +13,9 @@ typedef struct {
     size_t count;
     int threads;
     size_t backlog; /* 0 for four per thread */
+    /* The consumer is one of the threads, and runs tasks instead of waiting. That saves two thread switches a
+     * task when taking results is light work. */
+    bool consumer_helps;
     void *context;
     /* No two tasks run at once with the same worker number, which is below `threads`. */
     bool (*run)(void *context, int worker, size_t task, void **result, Error *error);

@@ -5,11 +5,6 @@
 #include "io/arrow_export.h"
 #include "io/arrow_nodes.h"
 
-VECTORIZED static void convert_interleaved(const int32_t *lattice, size_t count, double *restrict degrees) {
-    for (size_t i = 0; i < count; i++)
-        degrees[i] = lattice_degrees(lattice[i]);
-}
-
 VECTORIZED static void convert_separated(const Location *vertices, size_t count, double *restrict x,
                                          double *restrict y) {
     for (size_t i = 0; i < count; i++) {
@@ -18,18 +13,36 @@ VECTORIZED static void convert_separated(const Location *vertices, size_t count,
     }
 }
 
-ALWAYS_INLINE size_t write_wkb(const Features *features, const double *coordinates, uint8_t *out,
+ALWAYS_INLINE void write_vertices(uint8_t *out, const Location *vertices, size_t count) {
+    for (size_t done = 0; done < count; done += VERTEX_STEP) {
+        int32_t lattice[2 * VERTEX_STEP];
+        double degrees[2 * VERTEX_STEP];
+        memcpy(lattice, vertices + done, sizeof lattice);
+        for (size_t i = 0; i < COUNT_OF(degrees); i++)
+            degrees[i] = lattice_degrees(lattice[i]);
+        memcpy(out + done * WKB_VERTEX_SIZE, degrees, sizeof degrees);
+    }
+}
+
+/* Takes the coordinates from `projected`, unless that is NULL. */
+ALWAYS_INLINE size_t write_wkb(const Features *features, const double *projected, uint8_t *out,
                                int32_t *offsets) {
     const Path *paths = BUFFER_ITEMS(&features->paths, Path), *path = paths;
-    const size_t rows = features_row_count(features);
+    const Location *vertices = BUFFER_ITEMS(&features->vertices, Location);
+    const Row *rows = BUFFER_ITEMS(&features->rows, Row);
+    const selion_layer layer = features->layer;
     size_t size = 0, vertex = 0;
-    for (size_t row = 0; row < rows; row++) {
-        const Path *end = paths + BUFFER_ITEMS(&features->rows, Row)[row].path_end;
-        size = write_wkb_start(out, size, features->layer, path, (uint32_t)(end - path));
+    for (size_t row = 0, row_count = features_row_count(features); row < row_count; row++) {
+        const Path *end = paths + rows[row].path_end;
+        size = write_wkb_start(out, size, layer, path, (uint32_t)(end - path));
         for (; path < end; vertex = path++->vertex_end) {
             const size_t count = path->vertex_end - vertex;
             size = write_wkb_path_start(out, size, path, end, (uint32_t)count);
-            size = write_bytes(out, size, coordinates + 2 * vertex, count * WKB_VERTEX_SIZE);
+            if (projected)
+                memcpy(out + size, projected + 2 * vertex, count * WKB_VERTEX_SIZE);
+            else if (out)
+                write_vertices(out + size, vertices + vertex, count);
+            size += count * WKB_VERTEX_SIZE;
         }
         if (out)
             offsets[row + 1] = (int32_t)size;
@@ -37,32 +50,34 @@ ALWAYS_INLINE size_t write_wkb(const Features *features, const double *coordinat
     return size;
 }
 
-static bool pack_wkb(const Features *features, const double *coordinates, struct ArrowArray *array,
-                     Error *error) {
-    const size_t rows = features_row_count(features), size = write_wkb(features, coordinates, NULL, NULL);
+VECTORIZED static bool pack_wkb(const Features *features, const double *projected, struct ArrowArray *array,
+                                Error *error) {
+    const size_t rows = features_row_count(features), size = write_wkb(features, NULL, NULL, NULL);
     if (size > INT32_MAX)
         return fail_batch_limit(error);
     if (!arrow_array_init(array, (int64_t)rows, 3, 0))
         return fail_memory(error);
     int32_t *offsets = arrow_array_allocate(array, 1, (rows + 1) * sizeof *offsets);
-    uint8_t *bytes = arrow_array_allocate(array, 2, size);
+    uint8_t *bytes = arrow_array_allocate(array, 2, size + VERTEX_STEP * WKB_VERTEX_SIZE);
     if (!offsets || !bytes)
         return fail_memory(error);
     offsets[0] = 0;
-    write_wkb(features, coordinates, bytes, offsets);
+    write_wkb(features, projected, bytes, offsets);
     return true;
 }
 
 static bool export_wkb(const Features *features, Reprojection *reprojection, int worker,
                        struct ArrowArray *array, Error *error) {
+    if (!reprojection)
+        return pack_wkb(features, NULL, array, error);
     const size_t count = BUFFER_COUNT(&features->vertices, Location);
-    double *coordinates = malloc(count * WKB_VERTEX_SIZE);
+    double *coordinates = malloc((count + VERTEX_STEP) * WKB_VERTEX_SIZE);
     if (!coordinates)
         return fail_memory(error);
-    convert_interleaved(BUFFER_ITEMS(&features->vertices, int32_t), 2 * count, coordinates);
-    const bool ok = (!reprojection || reproject(reprojection, worker, coordinates, coordinates + 1,
-                                                WKB_VERTEX_SIZE, count, error)) &&
-                    pack_wkb(features, coordinates, array, error);
+    write_vertices((uint8_t *)coordinates, BUFFER_ITEMS(&features->vertices, Location), count);
+    const bool ok =
+        reproject(reprojection, worker, coordinates, coordinates + 1, WKB_VERTEX_SIZE, count, error) &&
+        pack_wkb(features, coordinates, array, error);
     free(coordinates);
     return ok;
 }

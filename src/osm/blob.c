@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "osm/pbf_file.h"
+#include "osm/text.h"
 
 enum { BLOB_RAW_SIZE = 2 };
 
@@ -81,7 +82,7 @@ bool blob_load(const PbfFile *file, const BlobPlace *place, Inflater *inflater, 
     Blob blob;
     if (!blob_parse((ByteRange){stored, stored + place->size}, &blob, error))
         return pbf_blame(file, place, error);
-    uint8_t *out = buffer_reset(&inflater->raw, blob.raw_size);
+    uint8_t *out = buffer_reset(&inflater->raw, blob.raw_size + TEXT_SLACK);
     if (!out)
         return fail_memory(error);
     *raw = (ByteRange){out, out + blob.raw_size};

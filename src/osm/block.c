@@ -1,15 +1,23 @@
 #include "osm/block.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum { TABLE_STRING = 1 };
 
 static bool list_elements(Block *block, ByteRange group, Error *error) {
     for (WireField field; bytes_left(group);) {
+        const uint8_t *length = group.at;
+        while (*length++ >= 0x80 && length < group.end) {
+        }
         if (!wire_field(&group, &field) || (field.number <= GROUP_RELATION && field.type != WIRE_LENGTH))
             return fail_malformed(error, "a group of elements");
         bool ok = true;
         if (field.number == GROUP_WAY || field.number == GROUP_RELATION) {
-            ok = buffer_append(field.number == GROUP_WAY ? &block->ways : &block->relations, &field.bytes,
-                               sizeof(ByteRange));
+            const ElementPlace place = {(uint32_t)(length - block->outline.raw.at), SELION_ALL_LAYERS};
+            ok = buffer_append(field.number == GROUP_WAY ? &block->way_places : &block->relation_places,
+                               &place, sizeof place);
         } else if (field.number == GROUP_NODE || field.number == GROUP_DENSE) {
             const NodeGroup nodes = {field.bytes, field.number == GROUP_DENSE};
             ok = buffer_append(&block->nodes, &nodes, sizeof nodes);
@@ -20,30 +28,56 @@ static bool list_elements(Block *block, ByteRange group, Error *error) {
     return true;
 }
 
+static ElementList list_of(const Buffer *places) {
+    return (ElementList){BUFFER_ITEMS(places, ElementPlace), BUFFER_COUNT(places, ElementPlace)};
+}
+
 bool block_open(Block *block, ByteRange raw, Error *error) {
-    block->raw = raw;
-    block->grid = (Grid){.granularity = 100};
-    block->date_granularity = 1000;
-    block->nodes.size = block->ways.size = block->relations.size = block->strings.size = 0;
+    Outline *outline = &block->outline;
+    *outline = (Outline){.raw = raw, .grid.granularity = 100, .date_granularity = 1000};
+    block->nodes.size = block->way_places.size = block->relation_places.size = block->strings.size = 0;
     for (WireField field; bytes_left(raw);) {
         if (!wire_field(&raw, &field) || (field.number <= BLOCK_GROUP && field.type != WIRE_LENGTH))
             return fail_malformed(error, "the block");
         if (field.number == BLOCK_GROUP && !list_elements(block, field.bytes, error))
             return false;
         if (field.number == BLOCK_GRANULARITY)
-            block->grid.granularity = (int32_t)field.value;
+            outline->grid.granularity = (int32_t)field.value;
         else if (field.number == BLOCK_DATE_GRANULARITY)
-            block->date_granularity = (int32_t)field.value;
+            outline->date_granularity = (int32_t)field.value;
         else if (field.number == BLOCK_LATITUDE_OFFSET)
-            block->grid.latitude_offset = (int64_t)field.value;
+            outline->grid.latitude_offset = (int64_t)field.value;
         else if (field.number == BLOCK_LONGITUDE_OFFSET)
-            block->grid.longitude_offset = (int64_t)field.value;
+            outline->grid.longitude_offset = (int64_t)field.value;
     }
-    return block->grid.granularity > 0 || fail(error, EBADMSG, "the block's granularity is not positive");
+    outline->ways = list_of(&block->way_places);
+    outline->relations = list_of(&block->relation_places);
+    return outline->grid.granularity > 0 || fail(error, EBADMSG, "the block's granularity is not positive");
+}
+
+/* Passes the commonest strings, short and of plain ASCII, without a branch. judge_text sees the others when
+ * they are used. */
+static inline uint8_t prejudge(const uint8_t *data, uint32_t size) {
+#ifdef __SSE2__
+    uint64_t special = (uint64_t)1 << TEXT_SLACK;
+    for (int at = 0; at < TEXT_SLACK; at += 16) {
+        const __m128i bytes = _mm_loadu_si128((const __m128i *)(data + at));
+        const __m128i escaped = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
+                                             _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
+        special |=
+            (uint64_t)_mm_movemask_epi8(_mm_or_si128(escaped, _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))))
+            << at;
+    }
+    return (uint32_t)__builtin_ctzll(special) >= size ? TEXT_JUDGED : 0;
+#else
+    (void)data, (void)size;
+    return 0;
+#endif
 }
 
 static bool list_strings(Block *block, ByteRange table, Error *error) {
     for (WireField field; bytes_left(table);) {
+        __builtin_prefetch(table.at + 1024);
         if (!wire_field(&table, &field) || (field.number == TABLE_STRING && field.type != WIRE_LENGTH))
             return fail_malformed(error, "the string table");
         if (field.number != TABLE_STRING)
@@ -51,13 +85,14 @@ static bool list_strings(Block *block, ByteRange table, Error *error) {
         String *string = buffer_extend(&block->strings, sizeof *string);
         if (!string)
             return fail_memory(error);
-        *string = (String){.data = field.bytes.at, .size = (uint32_t)bytes_size(field.bytes)};
+        const uint32_t size = (uint32_t)bytes_size(field.bytes);
+        *string = (String){.data = field.bytes.at, .size = size, .flags = prejudge(field.bytes.at, size)};
     }
     return true;
 }
 
 bool block_load_strings(Block *block, Error *error) {
-    ByteRange raw = block->raw;
+    ByteRange raw = block->outline.raw;
     block->strings.size = 0;
     for (WireField field; wire_field(&raw, &field);)
         if (field.number == BLOCK_STRINGS && !list_strings(block, field.bytes, error))
@@ -67,8 +102,8 @@ bool block_load_strings(Block *block, Error *error) {
 
 void block_free(Block *block) {
     buffer_free(&block->nodes);
-    buffer_free(&block->ways);
-    buffer_free(&block->relations);
+    buffer_free(&block->way_places);
+    buffer_free(&block->relation_places);
     buffer_free(&block->strings);
     buffer_free(&block->joined);
     buffer_free(&block->joined_info);
@@ -99,7 +134,7 @@ bool block_read_tags(const Block *block, const Profile *profile, const Message *
         return fail_memory(error);
     uint32_t count = 0;
     for (uint64_t key, value; bytes_left(keys) || bytes_left(values); count++) {
-        if (!wire_varint(&keys, &key) || !wire_varint(&values, &value))
+        if (!wire_small_varint(&keys, &key) || !wire_small_varint(&values, &value))
             return fail(error, EBADMSG, "an element's keys and values do not pair up");
         if (!block_take_tag(block, profile, key, value, out + 2 * count, error))
             return false;
@@ -109,11 +144,11 @@ bool block_read_tags(const Block *block, const Profile *profile, const Message *
 }
 
 bool block_make_metadata(const Block *block, const int64_t *numbers, Metadata *metadata, Error *error) {
-    *metadata =
-        (Metadata){.version = (int32_t)numbers[INFO_VERSION],
-                   .uid = (int32_t)numbers[INFO_UID],
-                   .changeset = (int32_t)numbers[INFO_CHANGESET],
-                   .seconds = (int64_t)((uint64_t)numbers[INFO_TIMESTAMP] * block->date_granularity) / 1000};
+    *metadata = (Metadata){
+        .version = (int32_t)numbers[INFO_VERSION],
+        .uid = (int32_t)numbers[INFO_UID],
+        .changeset = (int32_t)numbers[INFO_CHANGESET],
+        .seconds = (int64_t)((uint64_t)numbers[INFO_TIMESTAMP] * block->outline.date_granularity) / 1000};
     if (!numbers[INFO_USER])
         return true;
     const String *user = block_string(block, (uint64_t)numbers[INFO_USER], error);

@@ -18,16 +18,43 @@ typedef struct {
     bool dense;
 } NodeGroup;
 
-/* It starts zeroed, and is reused from block to block. */
+/* Where a way or a relation is in its block, and once that is known, the layer that it belongs to. */
+typedef struct {
+    uint32_t offset : 28; /* of its length */
+    uint32_t layer : 4;   /* SELION_ALL_LAYERS while unknown */
+} ElementPlace;
+
+typedef struct {
+    ElementPlace *places;
+    size_t count;
+} ElementList;
+
+/* All that later passes need of a block. TEXT_SLACK bytes follow the raw ones. */
 typedef struct {
     ByteRange raw;
     Grid grid;
     int64_t date_granularity;
-    Buffer nodes;           /* NodeGroup */
-    Buffer ways, relations; /* ByteRange */
-    Buffer strings;         /* String; filled by block_load_strings */
-    Buffer joined, joined_info;
+    ElementList ways, relations;
+} Outline;
+
+/* It starts zeroed, and is reused from block to block. */
+typedef struct {
+    Outline outline;
+    Buffer nodes;   /* NodeGroup */
+    Buffer strings; /* String; filled by block_load_strings */
+    Buffer way_places, relation_places, joined, joined_info;
 } Block;
+
+static inline bool may_be_in_layer(ElementPlace place, selion_layer layer) {
+    return (place.layer == layer) | (place.layer == SELION_ALL_LAYERS);
+}
+
+static inline ByteRange element_bytes(const Outline *outline, ElementPlace place) {
+    ByteRange rest = {outline->raw.at + place.offset, outline->raw.end};
+    uint64_t size = 0;
+    wire_small_varint(&rest, &size);
+    return (ByteRange){rest.at, rest.at + size};
+}
 
 bool block_open(Block *block, ByteRange raw, Error *error);
 bool block_load_strings(Block *block, Error *error);

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t sum;
 } Decoder;
 
-enum { WINDOW = 64, LANES = 8 };
+enum { WINDOW = 64, LANES = 8, ROUND = 2 * LANES };
 
 static inline bool decode_one(Decoder *decoder) {
     uint64_t value;
@@ -30,10 +30,10 @@ static inline bool has_long_number(uint64_t continued) {
 }
 
 /* Each of these goes as far as it can and leaves the rest to decode_one. */
-TARGET_AVX2 static Decoder decode_avx2(Decoder decoder) {
+TARGET_AVX2 static inline void decode_avx2(Decoder *decoder) {
     /* A load of eight bytes may start at the window's last. */
-    while (bytes_size(decoder.in) >= WINDOW + sizeof(uint64_t)) {
-        const uint8_t *window = decoder.in.at;
+    while (bytes_size(decoder->in) >= WINDOW + sizeof(uint64_t)) {
+        const uint8_t *window = decoder->in.at;
         const uint64_t continued =
             (uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)window)) |
             (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)window + 1)) << 32;
@@ -44,14 +44,13 @@ TARGET_AVX2 static Decoder decode_avx2(Decoder decoder) {
             const size_t end = _tzcnt_u64(ends) + 1;
             uint64_t word;
             memcpy(&word, window + start, sizeof word);
-            decoder.sum +=
+            decoder->sum +=
                 (uint64_t)unzigzag(_pext_u64(_bzhi_u64(word, 8 * (end - start)), 0x7f7f7f7f7f7f7f7f));
-            *decoder.out++ = (int64_t)decoder.sum;
+            *decoder->out++ = (int64_t)decoder->sum;
             start = end;
         }
-        decoder.in.at += start;
+        decoder->in.at += start;
     }
-    return decoder;
 }
 
 /* Each lane holds the bytes of one number, without their continuation bits. */
@@ -70,55 +69,72 @@ TARGET_AVX512 static inline __m512i running_sums(__m512i lanes) {
     return _mm512_add_epi64(lanes, _mm512_alignr_epi64(lanes, zero, 4));
 }
 
-TARGET_AVX512 static Decoder decode_avx512(Decoder decoder) {
+TARGET_AVX512 static inline void decode_avx512(Decoder *decoder) {
     const int64_t each = 0x0101010101010101;
     const __m512i byte_in_lane = _mm512_set1_epi64(0x0706050403020100);
     const __m512i lane_of_byte =
         _mm512_set_epi64(7 * each, 6 * each, 5 * each, 4 * each, 3 * each, 2 * each, each, 0);
     const __m512i byte_numbers = _mm512_add_epi8(_mm512_slli_epi64(lane_of_byte, 3), byte_in_lane);
     __m512i sum = _mm512_setzero_si512();
-    while (bytes_left(decoder.in)) {
-        const uint64_t present = _bzhi_u64(UINT64_MAX, MIN(bytes_size(decoder.in), WINDOW));
-        const __m512i window = _mm512_maskz_loadu_epi8(present, decoder.in.at);
-        const uint64_t continued = _mm512_movepi8_mask(window), ends = present & ~continued;
+    while (bytes_left(decoder->in)) {
+        const bool whole = bytes_size(decoder->in) >= WINDOW;
+        const uint64_t present = whole ? UINT64_MAX : _bzhi_u64(UINT64_MAX, bytes_size(decoder->in));
+        const __m512i window =
+            whole ? _mm512_loadu_si512(decoder->in.at) : _mm512_maskz_loadu_epi8(present, decoder->in.at);
+        const uint64_t continued = _mm512_movepi8_mask(window);
+        /* A fixed number a round, since a loop of varying length would be mispredicted. */
+        const uint64_t ends = _pdep_u64((1U << ROUND) - 1, present & ~continued);
         if (!ends || has_long_number(continued))
             break;
         const __m512i payload = _mm512_and_si512(window, _mm512_set1_epi8(0x7f));
-        const __m512i firsts = _mm512_maskz_compress_epi8(ends << 1 | 1, byte_numbers);
+        /* A lane with no number starts after it ends, and so is 0. */
+        const __m512i firsts =
+            _mm512_mask_compress_epi8(_mm512_set1_epi8(WINDOW), ends << 1 | 1, byte_numbers);
         const __m512i lasts = _mm512_maskz_compress_epi8(ends, byte_numbers);
-        const int count = __builtin_popcountll(ends);
-        for (int done = 0; done < count; done += LANES) {
+        for (int done = 0; done < ROUND; done += LANES) {
             const __m512i numbers = _mm512_add_epi8(lane_of_byte, _mm512_set1_epi8((char)done));
             const __m512i sources = _mm512_add_epi8(_mm512_permutexvar_epi8(numbers, firsts), byte_in_lane);
-            const __mmask64 inside =
-                _mm512_mask_cmple_epu8_mask(_bzhi_u64(UINT64_MAX, 8 * MIN(count - done, LANES)), sources,
-                                            _mm512_permutexvar_epi8(numbers, lasts));
+            const __mmask64 inside = _mm512_cmple_epu8_mask(sources, _mm512_permutexvar_epi8(numbers, lasts));
             const __m512i sums =
                 running_sums(join_and_unzigzag(_mm512_maskz_permutexvar_epi8(inside, sources, payload)));
-            _mm512_storeu_si512(decoder.out + done, _mm512_add_epi64(sum, sums));
+            _mm512_storeu_si512(decoder->out + done, _mm512_add_epi64(sum, sums));
             sum = _mm512_add_epi64(sum, _mm512_permutexvar_epi64(_mm512_set1_epi64(LANES - 1), sums));
         }
-        decoder.out += count;
-        decoder.in.at += WINDOW - __builtin_clzll(ends);
+        decoder->out += __builtin_popcountll(ends);
+        decoder->in.at += WINDOW - __builtin_clzll(ends);
     }
-    decoder.sum = (uint64_t)_mm_cvtsi128_si64(_mm512_castsi512_si128(sum));
-    return decoder;
+    decoder->sum = (uint64_t)_mm_cvtsi128_si64(_mm512_castsi512_si128(sum));
 }
 #endif
 
-bool decode_deltas(SimdLevel simd, ByteRange in, Buffer *out, Error *error) {
-    Decoder decoder = {in, buffer_reserve(out, (bytes_size(in) + LANES) * sizeof(int64_t)), 0};
+ALWAYS_INLINE bool decode_with(void (*head_start)(Decoder *), ByteRange in, Buffer *out, Error *error) {
+    Decoder decoder = {in, buffer_reserve(out, (bytes_size(in) + ROUND) * sizeof(int64_t)), 0};
     if (!decoder.out)
         return fail_memory(error);
-#ifdef __x86_64__
-    if (simd != SIMD_PORTABLE)
-        decoder = simd == SIMD_AVX512 ? decode_avx512(decoder) : decode_avx2(decoder);
-#else
-    (void)simd;
-#endif
+    if (head_start)
+        head_start(&decoder);
     while (bytes_left(decoder.in))
         if (!decode_one(&decoder))
             return fail(error, EBADMSG, "a list of numbers is malformed");
     out->size = (size_t)((uint8_t *)decoder.out - out->data);
     return true;
+}
+
+#ifdef __x86_64__
+TARGET_AVX2 static bool decode_with_avx2(ByteRange in, Buffer *out, Error *error) {
+    return decode_with(decode_avx2, in, out, error);
+}
+
+TARGET_AVX512 static bool decode_with_avx512(ByteRange in, Buffer *out, Error *error) {
+    return decode_with(decode_avx512, in, out, error);
+}
+#endif
+
+bool decode_deltas(SimdLevel simd, ByteRange in, Buffer *out, Error *error) {
+#ifdef __x86_64__
+    if (simd != SIMD_PORTABLE)
+        return (simd == SIMD_AVX512 ? decode_with_avx512 : decode_with_avx2)(in, out, error);
+#endif
+    (void)simd;
+    return decode_with(NULL, in, out, error);
 }

@@ -10,11 +10,11 @@ typedef struct {
 } Step;
 
 /* clang-format off */
-#define SCAN {&scan_pass, 0, 60}
-#define MEMBERS SCAN, {&relation_scan_pass, 75, 77}, {&members_pass, 77, 82}
+#define RELATION_SCAN {&scan_pass, 0, 55}, {&relation_scan_pass, 55, 57}
+#define MEMBERS RELATION_SCAN, {&members_pass, 57, 82}
 static const Step layer_steps[SELION_LAYER_COUNT][8] = {
-    [SELION_POINTS] = {{&points_pass, 0, 60}},
-    [SELION_LINES] = {SCAN, {&lines_pass, 60, 75}},
+    [SELION_POINTS] = {{&points_pass, 0, 55}},
+    [SELION_LINES] = {RELATION_SCAN, {&lines_pass, 57, 82}},
     [SELION_MULTILINESTRINGS] = {MEMBERS, {&relations_pass, 82, 86}},
     [SELION_MULTIPOLYGONS] = {MEMBERS, {&relations_pass, 86, 88}, {&suppression_pass, 88, 89},
                               {&area_sort_pass, 89, 89}, {&areas_pass, 89, 98}},
@@ -99,10 +99,18 @@ static bool is_built(const Extract *extract, const Pass *pass) {
     return false;
 }
 
-/* The index that the running pass builds, or NULL. Points scan on the way if another layer will need that. */
+/* The index that the running pass builds, or NULL. */
 static const Pass *index_pass(const Extract *extract) {
     const Pass *pass = extract->step->pass;
-    return pass == &points_pass && extract->index.is_scanning ? &scan_pass : pass->emits ? NULL : pass;
+    return extract->index.builds_on_the_way ? pass->on_the_way : pass->emits ? NULL : pass;
+}
+
+static bool is_needed(const Extract *extract, const Pass *pass) {
+    for (int layer = 0; layer < SELION_LAYER_COUNT; layer++)
+        for (const Step *step = layer_steps[layer]; step->pass; step++)
+            if (step->pass == pass && (extract->index.options->layers >> layer & 1))
+                return !is_built(extract, pass);
+    return false;
 }
 
 static IdMap *map_of(Extract *extract, const Pass *pass) {
@@ -112,7 +120,7 @@ static IdMap *map_of(Extract *extract, const Pass *pass) {
 static bool begin_step(Extract *extract, Error *error) {
     Index *index = &extract->index;
     const Pass *pass = extract->step->pass;
-    index->is_scanning = !is_built(extract, &scan_pass) && index->options->layers != 1U << SELION_POINTS;
+    index->builds_on_the_way = is_needed(extract, pass->on_the_way);
     IdMap *map = map_of(extract, index_pass(extract));
     if (map)
         id_map_free(map);
@@ -122,6 +130,7 @@ static bool begin_step(Extract *extract, Error *error) {
     extract->tasks_taken = 0;
     const PipelinePlan plan = {.count = extract->task_count,
                                .threads = extract->threads,
+                               .consumer_helps = true,
                                .context = extract,
                                .run = run_task,
                                .discard = discard_result};

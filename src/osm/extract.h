@@ -4,9 +4,8 @@
  * passes build indexes that later ones and other layers share; those run once.
  *
  *   scan            every blob: locations of nodes (and the points); ways and relations are kept inflated
- *   lines           way blobs
  *   relation scan   relation blobs: which ways are members, and slices of even work
- *   members         way blobs: the member ways' geometry
+ *   members         way blobs: the member ways' geometry (and the lines)
  *   relations       slices, once for each of three layers
  *   suppression     slices: which areas are outer rings
  *   areas           way blobs; if their ids do not ascend, through a sorted index

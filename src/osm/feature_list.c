@@ -1,3 +1,4 @@
+#define TEXT_HAS_SLACK
 #include "osm/feature_list.h"
 
 #include <xxhash.h>
@@ -25,8 +26,9 @@ void features_begin(Features *features, selion_layer layer) {
 }
 
 void features_free(Features *features) {
-    Buffer *buffers[] = {&features->rows,     &features->paths,    &features->vertices,
-                         &features->metadata, &features->problems, &features->key_hashes};
+    Buffer *buffers[] = {&features->rows,       &features->paths,    &features->vertices,
+                         &features->metadata,   &features->problems, &features->key_hashes,
+                         &features->tag_numbers};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     for (int column = 0; column < MAX_COLUMNS; column++)
@@ -41,10 +43,11 @@ bool features_add_path(Features *features, PathKind kind, const Location *vertic
     const size_t end = BUFFER_COUNT(&features->vertices, Location) + padded;
     if (end > MAX_BATCH_VERTICES)
         return fail_batch_limit(error);
-    Location *out = buffer_extend(&features->vertices, padded * sizeof *out);
+    Location *out = buffer_reserve(&features->vertices, (padded + VERTEX_STEP) * sizeof *out);
     Path *path = buffer_extend(&features->paths, sizeof *path);
     if (!out || !path)
         return fail_memory(error);
+    features->vertices.size = end * sizeof *out;
     memcpy(out, vertices, count * sizeof *out);
     for (uint32_t i = count; i < padded; i++)
         out[i] = vertices[count - 1];
@@ -78,7 +81,7 @@ static inline uint8_t *reserve_text(RowText *text, TextColumn *column, size_t si
         fail_batch_limit(text->error);
         return NULL;
     }
-    uint8_t *out = buffer_reserve(&column->bytes, size);
+    uint8_t *out = buffer_reserve(&column->bytes, size + TEXT_SLACK);
     if (UNLIKELY(!out))
         fail_memory(text->error);
     return out;
@@ -89,9 +92,9 @@ static inline bool end_cell(RowText *text, TextColumn *column, size_t size) {
     return buffer_append(&column->cells, &cell, sizeof cell) || fail_memory(text->error);
 }
 
-static bool add_cell(RowText *text, TextColumn *column, String *value) {
+static inline bool add_cell(RowText *text, TextColumn *column, String *value) {
     uint8_t *out = reserve_text(text, column, room_for(text, value));
-    return out && end_cell(text, column, value->size ? write_text(out, 0, value, STYLE_PLAIN) : 0);
+    return out && end_cell(text, column, write_text(out, 0, value, STYLE_PLAIN));
 }
 
 static bool set_cell(RowText *text, TextColumn *column, String *value) {
@@ -104,43 +107,40 @@ static bool set_cell(RowText *text, TextColumn *column, String *value) {
     return add_cell(text, column, value);
 }
 
-ALWAYS_INLINE bool write_tag_list(RowText *text, TextColumn *column, Tags tags, TextStyle style) {
-    const Features *features = text->features;
+/* `listed` holds the numbers of the tags that go there. */
+ALWAYS_INLINE bool write_tag_list(RowText *text, TextColumn *column, Tags tags, const uint32_t *listed,
+                                  size_t count, TextStyle style) {
     size_t size = 0;
     uint8_t *out = NULL;
-    for (uint32_t tag = 0; tag < tags.count; tag++) {
-        if (!tag_is_listed(features->profile, features->layer, tags, tag))
-            continue;
-        String *key = tag_key(tags, tag), *value = tag_value(tags, tag);
+    for (size_t i = 0; i < count; i++) {
+        String *key = tag_key(tags, listed[i]), *value = tag_value(tags, listed[i]);
         out =
             reserve_text(text, column, size + room_for(text, key) + room_for(text, value) + TAG_PUNCTUATION);
         if (!out)
             return false;
         size = write_listed_tag(out, size, key, value, style);
     }
-    return !size || end_cell(text, column, write_list_end(out, size, style));
+    return end_cell(text, column, write_list_end(out, size, style));
 }
 
 /* A map cannot repeat a key, so the last value stays, as in a column. */
-static bool write_tag_map(RowText *text, Tags tags) {
+static bool write_tag_map(RowText *text, Tags tags, uint32_t *listed, size_t count) {
+    enum { REPEATED = INT32_MAX };
     Features *features = text->features;
-    Keyed *hashes = buffer_reset(&features->key_hashes, 2 * tags.count * sizeof *hashes + tags.count);
+    Keyed *hashes = buffer_reset(&features->key_hashes, 2 * count * sizeof *hashes);
     if (!hashes)
         return fail_memory(text->error);
-    bool *wanted = memset(hashes + 2 * tags.count, false, tags.count);
-    size_t count = 0;
-    for (uint32_t tag = 0; tag < tags.count; tag++)
-        if (tag_is_listed(features->profile, features->layer, tags, tag))
-            hashes[count++] = (Keyed){XXH3_64bits(tag_key(tags, tag)->data, tag_key(tags, tag)->size), tag};
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = (Keyed){XXH3_64bits(tag_key(tags, listed[i])->data, tag_key(tags, listed[i])->size), i};
     keyed_sort(hashes, count, hashes + count);
-    for (size_t i = 0; i < count; i++) {
-        const String *next = i + 1 < count ? tag_key(tags, (uint32_t)hashes[i + 1].value) : NULL;
-        wanted[hashes[i].value] = !next || !string_equals(tag_key(tags, (uint32_t)hashes[i].value),
-                                                          (const char *)next->data, next->size);
+    for (size_t i = 0; i + 1 < count; i++) {
+        const String *next = tag_key(tags, listed[hashes[i + 1].value]);
+        if (string_equals(tag_key(tags, listed[hashes[i].value]), (const char *)next->data, next->size))
+            listed[hashes[i].value] = REPEATED;
     }
-    for (uint32_t tag = 0; tag < tags.count; tag++)
-        if (wanted[tag] && !(add_cell(text, &features->map_keys, tag_key(tags, tag)) &&
-                             add_cell(text, &features->map_values, tag_value(tags, tag))))
+    for (size_t i = 0; i < count; i++)
+        if (listed[i] != REPEATED && !(add_cell(text, &features->map_keys, tag_key(tags, listed[i])) &&
+                                       add_cell(text, &features->map_values, tag_value(tags, listed[i]))))
             return false;
     return true;
 }
@@ -148,19 +148,33 @@ static bool write_tag_map(RowText *text, Tags tags) {
 static bool write_tags(RowText *text, Tags tags) {
     Features *features = text->features;
     const Profile *profile = features->profile;
+    const selion_layer layer = features->layer;
+    uint32_t *promoted = buffer_reserve(&features->tag_numbers, 2 * tags.count * sizeof *promoted);
+    if (!promoted)
+        return fail_memory(text->error);
+    /* Where a tag goes is hard to predict, so the tags are dealt out without branches. */
+    uint32_t *listed = promoted + tags.count;
+    size_t promoted_count = 0, listed_count = 0;
     for (uint32_t tag = 0; tag < tags.count; tag++) {
-        const int column = tag_column(profile, features->layer, tags, tag);
-        if (column >= 0 && !set_cell(text, &features->columns[column], tag_value(tags, tag)))
-            return false;
+        const bool has_column = tag_column(profile, layer, tags, tag) >= 0,
+                   is_listed = tag_is_listed(profile, layer, tags, tag);
+        promoted[promoted_count] = listed[listed_count] = tag;
+        promoted_count += has_column;
+        listed_count += is_listed;
     }
-    const int list = profile->layers[features->layer].list_column;
-    if (list < 0)
+    for (size_t i = 0; i < promoted_count; i++)
+        if (!set_cell(text, &features->columns[tag_column(profile, layer, tags, promoted[i])],
+                      tag_value(tags, promoted[i])))
+            return false;
+    const int list = profile->layers[layer].list_column;
+    if (list < 0 || !listed_count)
         return true;
     if (profile->tags_format == TAGS_MAP)
-        return write_tag_map(text, tags);
+        return write_tag_map(text, tags, listed, listed_count);
+    TextColumn *column = &features->columns[list];
     return profile->tags_format == TAGS_JSON
-               ? write_tag_list(text, &features->columns[list], tags, STYLE_JSON)
-               : write_tag_list(text, &features->columns[list], tags, STYLE_HSTORE);
+               ? write_tag_list(text, column, tags, listed, listed_count, STYLE_JSON)
+               : write_tag_list(text, column, tags, listed, listed_count, STYLE_HSTORE);
 }
 
 static bool write_metadata(RowText *text, Metadata *metadata) {

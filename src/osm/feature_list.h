@@ -9,6 +9,9 @@
 /* Arrow's offsets have 32 bits, and a vertex takes 16 bytes there. */
 enum { MAX_BATCH_VERTICES = 1 << 26, MAX_BATCH_TEXT = 1 << 30 };
 
+/* Vertices are converted in steps of this many, and the list has room for the last step to overshoot. */
+enum { VERTEX_STEP = 4 };
+
 typedef struct {
     int64_t id;
     uint32_t path_end;
@@ -42,7 +45,7 @@ typedef struct {
     TextColumn columns[MAX_COLUMNS]; /* by the layer's column number */
     TextColumn map_keys, map_values; /* the tag list as a map: a cell per entry */
     Buffer problems;
-    Buffer key_hashes;
+    Buffer tag_numbers, key_hashes; /* scratch */
 } Features;
 
 void features_begin(Features *features, selion_layer layer);

@@ -227,8 +227,13 @@ static bool merge_runs_of(IdMap *map, IdAccess *access, StoreShare share, Error 
 
 static bool fill_buckets(IdMap *map) {
     const size_t pages = id_map_page_count(map);
+    int64_t *padding = buffer_reserve(&map->first_ids, ID_LINE * sizeof *padding);
+    if (!padding)
+        return false;
+    for (size_t i = 0; i < ID_LINE; i++)
+        padding[i] = INT64_MAX;
     const uint64_t lowest = (uint64_t)first_ids(map)[0], range = (uint64_t)map->last_id - lowest;
-    while (range >> map->bucket_shift > 2 * pages)
+    while (range >> map->bucket_shift > pages / 2 + 1)
         map->bucket_shift++;
     const size_t count = (range >> map->bucket_shift) + 1;
     uint32_t *buckets = buffer_reset(&map->buckets, (count + 1) * sizeof *buckets);

@@ -19,6 +19,8 @@ typedef union {
     StoreRef record;
 } IdValue;
 
+#define ID_ABSENT ((IdValue){.location = {NO_COORDINATE, NO_COORDINATE}})
+
 typedef struct {
     Buffer first_ids, pages; /* an int64_t and a StoreRef for each page */
     Buffer run_starts;       /* pages whose first id is not above the id before */

@@ -4,7 +4,8 @@
 
 #include "osm/id_map.h"
 
-enum { FAN_OUT = 16, NO_OFFSET = INT32_MAX };
+/* A search reads ID_LINE of the first ids at once, so as many follow the last. */
+enum { ID_LINE = 8, FAN_OUT = 16, NO_OFFSET = INT32_MAX };
 
 typedef struct {
     int32_t offsets[FAN_OUT]; /* ascending, then NO_OFFSET */

@@ -1,12 +1,13 @@
-/* Searching an IdMap. A lookup is three dependent cache misses, so ids go through in chunks, one level at a
- * time, and each level prefetches the next. */
+/* Searching an IdMap. A lookup is a chain of cache misses, so ids go through in chunks, one level at a time,
+ * and each level prefetches the next. A mispredicted branch would throw that work away, so there are next to
+ * none. */
 #include "osm/id_page.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
-enum { CHUNK = 128 };
+enum { CHUNK = 256 };
 
 const IdPage *id_page_load(IdAccess *access, StoreRef ref, Error *error) {
     if (!(ref & STORE_SPILLED))
@@ -31,116 +32,149 @@ const IdPage *id_page_load(IdAccess *access, StoreRef ref, Error *error) {
     return *cached ? page : NULL;
 }
 
-/* Each gives the place of the last of 16 ascending offsets that is not above the target. The first never is.
- */
-typedef unsigned (*Locate)(const int32_t *offsets, int32_t target);
+/* The two searches within a cache line. Each gives the place of the last ascending number that is not above
+ * the target, and the first never is. */
+typedef struct {
+    unsigned (*ids)(const int64_t *ids, int64_t target);         /* among ID_LINE */
+    unsigned (*offsets)(const int32_t *offsets, int32_t target); /* among FAN_OUT */
+} LineSearch;
 
-static inline unsigned locate_portable(const int32_t *offsets, int32_t target) {
+static inline unsigned search_ids_portable(const int64_t *ids, int64_t target) {
+    unsigned at = 0;
+    for (unsigned i = 1; i < ID_LINE; i++)
+        at += ids[i] <= target;
+    return at;
+}
+
+static inline unsigned search_offsets_portable(const int32_t *offsets, int32_t target) {
     unsigned at = 0;
     for (unsigned step = FAN_OUT / 2; step; step /= 2)
         at += offsets[at + step] <= target ? step : 0;
     return at;
 }
 
-/* The id is within the map's range. */
-static inline size_t find_page(const IdMap *map, int64_t id) {
-    const int64_t *first_ids = BUFFER_ITEMS(&map->first_ids, int64_t);
-    const uint32_t *bucket = BUFFER_ITEMS(&map->buckets, uint32_t) +
-                             (((uint64_t)id - (uint64_t)first_ids[0]) >> map->bucket_shift);
-    size_t page = bucket[0];
-    for (size_t count = bucket[1] - page + 1; count > 1; count -= count / 2)
-        page += first_ids[page + count / 2] <= id ? count / 2 : 0;
-    return page;
+ALWAYS_INLINE IdValue find_in_group(const IdGroup *group, int32_t offset, LineSearch search) {
+    const unsigned at = search.offsets(group->offsets, offset & INT32_MAX);
+    const uint64_t found = 0 - (uint64_t)(group->offsets[at] == offset);
+    return (IdValue){.record = (group->values[at].record & found) | (ID_ABSENT.record & ~found)};
 }
 
-ALWAYS_INLINE IdValue find_in_group(const IdGroup *group, int32_t offset, Locate locate) {
-    const unsigned at = locate(group->offsets, offset);
-    const IdValue absent = {.location = {NO_COORDINATE, NO_COORDINATE}};
-    return (IdValue){.record = group->offsets[at] == offset ? group->values[at].record : absent.record};
+/* Finds each id's page and its offset there. An id that cannot be in the page gets an offset that matches
+ * nothing and is searched for as 0. */
+ALWAYS_INLINE void find_pages(const IdMap *map, const int64_t *ids, size_t count, StoreRef *restrict refs,
+                              int32_t *restrict offsets, LineSearch search) {
+    const int64_t *first_ids = BUFFER_ITEMS(&map->first_ids, int64_t), lowest = first_ids[0],
+                  highest = map->last_id;
+    const StoreRef *pages = BUFFER_ITEMS(&map->pages, StoreRef);
+    const uint32_t *buckets = BUFFER_ITEMS(&map->buckets, uint32_t);
+    const size_t last_page = id_map_page_count(map) - 1;
+    int64_t inside[CHUNK], starts[CHUNK];
+    uint64_t places[CHUNK];
+    for (size_t i = 0; i < count; i++) {
+        inside[i] = MAX(lowest, MIN(ids[i], highest));
+        places[i] = ((uint64_t)inside[i] - (uint64_t)lowest) >> map->bucket_shift;
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t page = buckets[places[i]];
+        for (size_t left = buckets[places[i] + 1] - page + 1; UNLIKELY(left > ID_LINE); left -= left / 2)
+            page += first_ids[page + left / 2] <= inside[i] ? left / 2 : 0;
+        __builtin_prefetch(first_ids + page);
+        __builtin_prefetch(pages + page);
+        places[i] = page;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const size_t found = places[i] + search.ids(first_ids + places[i], inside[i]),
+                     page = MIN(found, last_page);
+        starts[i] = first_ids[page];
+        refs[i] = pages[page];
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(id_page_resident(refs[i]));
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t offset = (uint64_t)ids[i] - (uint64_t)starts[i];
+        offsets[i] = (offset < NO_OFFSET) & (ids[i] == inside[i]) ? (int32_t)offset : INT32_MIN;
+    }
 }
 
-ALWAYS_INLINE bool find_all(const IdMap *map, IdAccess *access, const int64_t *ids, size_t count,
-                            IdValue *values, Locate locate, Error *error) {
-    const int64_t *first_ids = BUFFER_ITEMS(&map->first_ids, int64_t);
-    const size_t page_count = id_map_page_count(map);
-    /* Neighbouring references are mostly in the same page: the `span` ids from `first` on. */
-    uint64_t first = 0, span = 0;
-    StoreRef ref = 0;
-    for (size_t start = 0; start < count; start += CHUNK) {
-        const void *nodes[CHUNK];
+ALWAYS_INLINE bool find_all(const IdMap *map, IdAccess *access, const int64_t *ids, size_t total,
+                            IdValue *values, LineSearch search, Error *error) {
+    for (size_t count; total; total -= count, ids += count, values += count) {
+        StoreRef refs[CHUNK];
         int32_t offsets[CHUNK];
-        IdValue *results[CHUNK];
-        size_t pending = 0;
-        for (size_t i = start; i < MIN(count, start + CHUNK); i++) {
-            values[i].location = (Location){NO_COORDINATE, NO_COORDINATE};
-            if ((uint64_t)ids[i] - first >= span) {
-                if (!page_count || ids[i] < first_ids[0] || ids[i] > map->last_id)
-                    continue;
-                const size_t page = find_page(map, ids[i]);
-                first = (uint64_t)first_ids[page];
-                span =
-                    page + 1 < page_count ? MIN((uint64_t)first_ids[page + 1] - first, NO_OFFSET) : NO_OFFSET;
-                span = MIN(span - 1, (uint64_t)map->last_id - first) + 1;
-                ref = BUFFER_ITEMS(&map->pages, StoreRef)[page];
-                if ((uint64_t)ids[i] - first >= span)
-                    continue;
-            }
-            const int32_t offset = (int32_t)((uint64_t)ids[i] - first);
-            if (UNLIKELY(ref & STORE_SPILLED)) {
-                const IdPage *page = id_page_load(access, ref, error);
-                if (!page)
-                    return false;
-                values[i] = find_in_group(&page->groups[locate(page->first_offsets, offset)], offset, locate);
-                continue;
-            }
-            __builtin_prefetch(nodes[pending] = id_page_resident(ref));
-            offsets[pending] = offset;
-            results[pending++] = &values[i];
+        const IdGroup *groups[CHUNK];
+        IdGroup copies[CHUNK];
+        count = MIN(total, CHUNK);
+        find_pages(map, ids, count, refs, offsets, search);
+        for (size_t i = 0; i < count; i++) {
+            const bool spilled = refs[i] & STORE_SPILLED;
+            const IdPage *page =
+                UNLIKELY(spilled) ? id_page_load(access, refs[i], error) : id_page_resident(refs[i]);
+            if (UNLIKELY(spilled && !page))
+                return false;
+            groups[i] = &page->groups[search.offsets(page->first_offsets, offsets[i] & INT32_MAX)];
+            if (UNLIKELY(spilled))
+                groups[i] = memcpy(&copies[i], groups[i], sizeof copies[i]);
+            __builtin_prefetch(groups[i]->offsets);
+            __builtin_prefetch(groups[i]->values);
+            __builtin_prefetch(groups[i]->values + FAN_OUT / 2);
         }
-        for (size_t i = 0; i < pending; i++) {
-            const IdPage *page = nodes[i];
-            const IdGroup *group = nodes[i] = &page->groups[locate(page->first_offsets, offsets[i])];
-            __builtin_prefetch(group->offsets);
-            __builtin_prefetch(group->values);
-            __builtin_prefetch(group->values + FAN_OUT / 2);
-        }
-        for (size_t i = 0; i < pending; i++)
-            *results[i] = find_in_group(nodes[i], offsets[i], locate);
+        for (size_t i = 0; i < count; i++)
+            values[i] = find_in_group(groups[i], offsets[i], search);
     }
     return true;
 }
 
 #ifdef __x86_64__
-TARGET_AVX2 static inline unsigned locate_avx2(const int32_t *offsets, int32_t target) {
+TARGET_AVX2 static inline unsigned search_ids_avx2(const int64_t *ids, int64_t target) {
+    const __m256i targets = _mm256_set1_epi64x(target);
+    const __m256i low = _mm256_cmpgt_epi64(_mm256_loadu_si256((const __m256i *)ids), targets);
+    const __m256i high = _mm256_cmpgt_epi64(_mm256_loadu_si256((const __m256i *)ids + 1), targets);
+    return ID_LINE - 1 - __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi32(low, high))) / 4;
+}
+
+TARGET_AVX2 static inline unsigned search_offsets_avx2(const int32_t *offsets, int32_t target) {
     const __m256i targets = _mm256_set1_epi32(target);
     const __m256i low = _mm256_cmpgt_epi32(_mm256_loadu_si256((const __m256i *)offsets), targets);
     const __m256i high = _mm256_cmpgt_epi32(_mm256_loadu_si256((const __m256i *)offsets + 1), targets);
     return FAN_OUT - 1 - __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi32(low, high))) / 2;
 }
 
-TARGET_AVX512 static inline unsigned locate_avx512(const int32_t *offsets, int32_t target) {
+TARGET_AVX2 static bool find_avx2(const IdMap *map, IdAccess *access, const int64_t *ids, size_t count,
+                                  IdValue *values, Error *error) {
+    return find_all(map, access, ids, count, values, (LineSearch){search_ids_avx2, search_offsets_avx2},
+                    error);
+}
+
+TARGET_AVX512 static inline unsigned search_ids_avx512(const int64_t *ids, int64_t target) {
+    return __builtin_popcount(_mm512_cmple_epi64_mask(_mm512_loadu_si512(ids), _mm512_set1_epi64(target))) -
+           1;
+}
+
+TARGET_AVX512 static inline unsigned search_offsets_avx512(const int32_t *offsets, int32_t target) {
     return __builtin_popcount(
                _mm512_cmple_epi32_mask(_mm512_loadu_si512(offsets), _mm512_set1_epi32(target))) -
            1;
 }
 
-TARGET_AVX2 static bool find_avx2(const IdMap *map, IdAccess *access, const int64_t *ids, size_t count,
-                                  IdValue *values, Error *error) {
-    return find_all(map, access, ids, count, values, locate_avx2, error);
-}
-
 TARGET_AVX512 static bool find_avx512(const IdMap *map, IdAccess *access, const int64_t *ids, size_t count,
                                       IdValue *values, Error *error) {
-    return find_all(map, access, ids, count, values, locate_avx512, error);
+    return find_all(map, access, ids, count, values, (LineSearch){search_ids_avx512, search_offsets_avx512},
+                    error);
 }
 #endif
 
 bool id_map_find(const IdMap *map, IdAccess *access, const int64_t *ids, size_t count, IdValue *values,
                  Error *error) {
+    if (!id_map_page_count(map)) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = ID_ABSENT;
+        return true;
+    }
 #ifdef __x86_64__
     if (access->simd != SIMD_PORTABLE)
         return (access->simd == SIMD_AVX512 ? find_avx512 : find_avx2)(map, access, ids, count, values,
                                                                        error);
 #endif
-    return find_all(map, access, ids, count, values, locate_portable, error);
+    return find_all(map, access, ids, count, values,
+                    (LineSearch){search_ids_portable, search_offsets_portable}, error);
 }

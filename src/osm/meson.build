@@ -21,6 +21,8 @@ osm_sources = files(
 )
 osm_dependencies = [base_dependency, dependency('libdeflate'), dependency('libzstd'), dependency('liblz4'),
                     dependency('libxxhash')]
-osm_library = static_library('osm', osm_sources, dependencies: osm_dependencies,
+# GCC would move a pair of pointers as one vector, which stalls on the two stores that just wrote them.
+osm_arguments = cc.get_supported_arguments('-fno-tree-slp-vectorize')
+osm_library = static_library('osm', osm_sources, dependencies: osm_dependencies, c_args: osm_arguments,
                              gnu_symbol_visibility: 'hidden')
 osm_dependency = declare_dependency(link_with: osm_library, dependencies: osm_dependencies)

@@ -28,9 +28,9 @@ static bool decode_plain_node(Worker *worker, const Message *node, bool emits, E
     if (!node->fields[FIELD_ID].at || !node->fields[NODE_LATITUDE].at || !node->fields[NODE_LONGITUDE].at)
         return fail(error, EBADMSG, "a node lacks its id or its position");
     const int64_t id = unzigzag(message_number(node, FIELD_ID));
-    const IdValue value = {.location =
-                               grid_location(&block->grid, unzigzag(message_number(node, NODE_LONGITUDE)),
-                                             unzigzag(message_number(node, NODE_LATITUDE)))};
+    const IdValue value = {.location = grid_location(&block->outline.grid,
+                                                     unzigzag(message_number(node, NODE_LONGITUDE)),
+                                                     unzigzag(message_number(node, NODE_LATITUDE)))};
     if (!location_is_present(value.location))
         return fail_off_globe(id, error);
     if (!buffer_append(&worker->ids, &id, sizeof id) || !buffer_append(&worker->values, &value, sizeof value))
@@ -80,9 +80,9 @@ static bool decode_dense_locations(Worker *worker, const Message *dense, Error *
         return fail_memory(error);
     const int64_t *longitudes = BUFFER_ITEMS(&worker->longitudes, int64_t),
                   *latitudes = BUFFER_ITEMS(&worker->latitudes, int64_t);
-    if (grid_is_lattice(&worker->block.grid)
+    if (grid_is_lattice(&worker->block.outline.grid)
             ? locate_on_lattice(longitudes, latitudes, count, values)
-            : locate_on(worker->block.grid, longitudes, latitudes, count, values))
+            : locate_on(worker->block.outline.grid, longitudes, latitudes, count, values))
         return true;
     size_t node = 0;
     while (location_is_present(values[node].location))
@@ -127,7 +127,7 @@ static size_t skip_untagged(ByteRange *in) {
 static bool read_dense_tags(const Worker *worker, ByteRange *in, uint32_t *pairs, Tags *tags, Error *error) {
     *tags = (Tags){.strings = BUFFER_ITEMS(&worker->block.strings, String), .pairs = pairs};
     for (uint64_t key, value; bytes_left(*in); tags->count++) {
-        if (!wire_varint(in, &key) || (key && !wire_varint(in, &value)))
+        if (!wire_small_varint(in, &key) || (key && !wire_small_varint(in, &value)))
             return fail_malformed(error, "the dense nodes' list of tags");
         if (!key)
             break;
@@ -176,8 +176,5 @@ bool worker_decode_nodes(Worker *worker, bool emits, Error *error) {
                           : decode_plain_node(worker, &message, emits, error)))
             return false;
     }
-    return !worker->index->is_scanning ||
-           id_map_add(&worker->entries, &worker->access, BUFFER_ITEMS(&worker->ids, int64_t),
-                      BUFFER_ITEMS(&worker->values, IdValue), BUFFER_COUNT(&worker->ids, int64_t), SHARE_BULK,
-                      error);
+    return true;
 }

@@ -18,10 +18,9 @@ typedef struct {
 } Slice;
 
 typedef struct {
-    ByteRange kept; /* the inflated bytes, if there was room to keep them */
+    Outline kept; /* in the Store, if there was room; else zero */
     uint32_t raw_size;
-    bool has_ways, has_relations;
-    bool ways_ascend;
+    bool has_ways, has_relations, ways_ascend;
     int64_t first_way, last_way;
 } BlobFacts;
 
@@ -33,8 +32,8 @@ typedef struct {
     const ReadOptions *options;
     Filter filter;
     Store store;
-    bool is_scanning; /* the running pass fills in the next few members */
-    Buffer blob_runs; /* Slice: the scan's tasks */
+    bool builds_on_the_way; /* the running pass is to do the work of its `on_the_way` too */
+    Buffer blob_runs;       /* Slice: the scan's tasks */
     BlobFacts *blobs;
     Buffer way_blobs, relation_blobs; /* size_t */
     bool ways_ascend;
@@ -64,22 +63,22 @@ typedef struct {
     Buffer node_ids, node_values, vertices, rings, assembly;
 } Worker;
 
-typedef struct {
+typedef struct Pass {
     bool (*begin)(Index *index, Error *error); /* may be NULL, like `end` */
     size_t (*task_count)(const Index *index);
     bool (*run)(Worker *worker, size_t task, Error *error);
     bool (*end)(Index *index, Error *error);
-    size_t map; /* the offset in Index of the map that takes the tasks' entries, or 0 */
-    bool emits; /* else it only builds an index, and runs once */
+    size_t map;                    /* the offset in Index of the map that takes the tasks' entries, or 0 */
+    bool emits;                    /* else it only builds an index, and runs once */
+    const struct Pass *on_the_way; /* an index pass over the same blobs, whose work it can do as well */
 } Pass;
 
 extern const Pass scan_pass, points_pass, lines_pass, relation_scan_pass, members_pass, relations_pass,
     suppression_pass, area_sort_pass, areas_pass;
 
-/* Opens a blob in worker->block. The next one that is loaded ends its life. */
-bool worker_open_blob(Worker *worker, size_t blob, Error *error);
-/* The same with its strings, and at no cost if it is open already. */
+/* Puts a blob's outline and strings in worker->block, at no cost if they are there already. */
 bool worker_load_blob(Worker *worker, size_t blob, Error *error);
+/* Leaves the ids and locations in worker->ids and worker->values. */
 bool worker_decode_nodes(Worker *worker, bool emits, Error *error);
 
 /* Looks a list of ids up into a list of IdValue, which it returns. */

@@ -24,8 +24,8 @@ typedef struct {
     const IdValue *ways, *nodes;
 } Relation;
 
-static bool read_relation(Worker *worker, size_t number, Relation *relation, Error *error) {
-    const ByteRange bytes = BUFFER_ITEMS(&worker->block.relations, ByteRange)[number];
+static bool read_relation(Worker *worker, ElementPlace place, Relation *relation, Error *error) {
+    const ByteRange bytes = element_bytes(&worker->block.outline, place);
     relation->object = (Object){.element = ELEMENT_RELATION, .id = element_id(bytes)};
     worker->pairs.size = 0;
     if (!message_read(bytes, &relation->message, &worker->block.joined, error) ||
@@ -128,18 +128,20 @@ static bool run_relation_scan(Worker *worker, size_t task, Error *error) {
     Slice slice = {.blob = BUFFER_ITEMS(&index->relation_blobs, size_t)[task]};
     if (!worker_load_blob(worker, slice.blob, error))
         return false;
-    const size_t count = BUFFER_COUNT(&worker->block.relations, ByteRange);
+    const size_t count = worker->block.outline.relations.count;
     for (size_t i = 0, bytes = 0; i < count; i++) {
         Relation relation;
-        if (!read_relation(worker, i, &relation, error))
+        ElementPlace *place = &worker->block.outline.relations.places[i];
+        if (!read_relation(worker, *place, &relation, error))
             return false;
+        place->layer = relation.route.layer;
         /* A polygon suppresses its outer ways whether or not it passes the filter. */
         if ((index->options->layers >> relation.route.layer & 1) &&
             (relation.route.layer == SELION_MULTIPOLYGONS || passes_filter(worker, &relation)) &&
             !mark_members(worker, &relation, error))
             return false;
         slice.count++;
-        bytes += bytes_size(BUFFER_ITEMS(&worker->block.relations, ByteRange)[i]);
+        bytes += bytes_size(element_bytes(&worker->block.outline, *place));
         if (bytes < SLICE_BYTES && i + 1 < count)
             continue;
         if (!buffer_append(&worker->slices, &slice, sizeof slice))
@@ -174,6 +176,8 @@ static bool add_collection(Worker *worker, Relation *relation, Error *error) {
     if (!find_members(worker, relation, error))
         return false;
     const IdValue *ways = relation->ways, *nodes = relation->nodes;
+    for (size_t i = 0; i < BUFFER_COUNT(&worker->ids, int64_t); i++)
+        __builtin_prefetch((const void *)(uintptr_t)ways[i].record);
     for (size_t i = 0; i < relation->member_count; i++) {
         const Element kind = relation->members[i].kind;
         const IdValue *found = kind == ELEMENT_WAY ? ways++ : nodes++;
@@ -281,7 +285,10 @@ static bool visit_relations(Worker *worker, size_t task, bool (*take)(Worker *, 
         return false;
     for (size_t i = slice.first; i < slice.first + slice.count; i++) {
         Relation relation;
-        if (!read_relation(worker, i, &relation, error) ||
+        const ElementPlace place = worker->block.outline.relations.places[i];
+        if (!may_be_in_layer(place, worker->features.layer))
+            continue;
+        if (!read_relation(worker, place, &relation, error) ||
             (relation.route.layer == worker->features.layer && !take(worker, &relation, error)))
             return false;
     }

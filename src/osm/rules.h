@@ -35,7 +35,7 @@ SHARED ColumnSource id_column(selion_layer layer, Element element) {
 }
 
 SHARED bool tag_counts(const Profile *profile, Tags tags, uint32_t tag) {
-    return !tags.of_area || !tag_rule(profile, tags, tag)->dropped_from_areas;
+    return !(tags.of_area & tag_rule(profile, tags, tag)->dropped_from_areas);
 }
 
 /* The column that the tag fills, or -1. When a key repeats, its last value wins. */
@@ -44,17 +44,18 @@ SHARED int tag_column(const Profile *profile, selion_layer layer, Tags tags, uin
 }
 
 SHARED bool tag_is_listed(const Profile *profile, selion_layer layer, Tags tags, uint32_t tag) {
-    return !(tag_key(tags, tag)->ignored_in >> layer & 1) && tag_counts(profile, tags, tag) &&
-           (profile->layers[layer].lists_all_tags || tag_column(profile, layer, tags, tag) < 0);
+    const bool ignored = tag_key(tags, tag)->ignored_in >> layer & 1, counts = tag_counts(profile, tags, tag);
+    return !ignored & counts &
+           (profile->layers[layer].lists_all_tags | (tag_column(profile, layer, tags, tag) < 0));
 }
 
 /* The order is that of the default z_order formula, which config.c spells out from this list. */
-#define HIGHWAY_RANKS(RANK)                                                                        \
-    RANK("minor", 3)                                                                               \
-    RANK("road", 3) RANK("unclassified", 3) RANK("residential", 3) RANK("tertiary_link", 4)        \
-        RANK("tertiary", 4) RANK("secondary_link", 6) RANK("secondary", 6) RANK("primary_link", 7) \
-            RANK("primary", 7) RANK("trunk_link", 8) RANK("trunk", 8) RANK("motorway_link", 9)     \
-                RANK("motorway", 9)
+#define HIGHWAY_RANKS(RANK)                                                                       \
+    RANK("minor", 3)                                                                              \
+    RANK("road", 3)                                                                               \
+    RANK("unclassified", 3) RANK("residential", 3) RANK("tertiary_link", 4) RANK("tertiary", 4)   \
+        RANK("secondary_link", 6) RANK("secondary", 6) RANK("primary_link", 7) RANK("primary", 7) \
+            RANK("trunk_link", 8) RANK("trunk", 8) RANK("motorway_link", 9) RANK("motorway", 9)
 
 SHARED uint32_t highway_rank(const String *value) {
 #define RANK_IF(name, rank) STRING_IS(value, name) ? (rank):

@@ -5,55 +5,77 @@
  */
 enum { LARGEST_TASK_BYTES = 512 << 10, FEWEST_TASKS = 64 };
 
-bool worker_open_blob(Worker *worker, size_t blob, Error *error) {
-    const Index *index = worker->index;
-    ByteRange raw = index->blobs[blob].kept;
+static bool open_blob(Worker *worker, size_t blob, Error *error) {
+    const PbfFile *file = worker->index->file;
+    ByteRange raw;
     worker->place = NULL;
-    if (!raw.at && !blob_load(index->file, &index->file->blobs[blob], &worker->inflater, &raw, error))
+    if (!blob_load(file, &file->blobs[blob], &worker->inflater, &raw, error))
         return false;
-    worker->place = &index->file->blobs[blob];
+    worker->place = &file->blobs[blob];
     return block_open(&worker->block, raw, error);
 }
 
 bool worker_load_blob(Worker *worker, size_t blob, Error *error) {
-    if (worker->place == &worker->index->file->blobs[blob] && worker->block.strings.size)
+    const Index *index = worker->index;
+    if (worker->place == &index->file->blobs[blob] && worker->block.strings.size)
         return true;
-    return worker_open_blob(worker, blob, error) && block_load_strings(&worker->block, error);
+    worker->place = &index->file->blobs[blob];
+    worker->block.outline = index->blobs[blob].kept;
+    return (worker->block.outline.raw.at || open_blob(worker, blob, error)) &&
+           block_load_strings(&worker->block, error);
 }
 
-static void note_way_order(const Block *block, BlobFacts *facts) {
+static void note_way_order(const Outline *outline, BlobFacts *facts) {
     facts->ways_ascend = true;
-    for (size_t i = 0; i < BUFFER_COUNT(&block->ways, ByteRange); i++) {
-        const int64_t id = element_id(BUFFER_ITEMS(&block->ways, ByteRange)[i]);
+    for (size_t i = 0; i < outline->ways.count; i++) {
+        const int64_t id = element_id(element_bytes(outline, outline->ways.places[i]));
         facts->ways_ascend &= !i || id > facts->last_way;
         facts->first_way = i ? facts->first_way : id;
         facts->last_way = id;
     }
 }
 
-static void note_facts(Worker *worker, BlobFacts *facts) {
-    const Block *block = &worker->block;
-    facts->raw_size = (uint32_t)bytes_size(block->raw);
-    facts->has_ways = block->ways.size;
-    facts->has_relations = block->relations.size && (worker->index->options->layers & RELATION_LAYERS);
-    note_way_order(block, facts);
-    if (facts->kept.at || !(facts->has_ways || facts->has_relations))
-        return;
-    uint8_t *kept = store_allocate(&worker->index->store, facts->raw_size, SHARE_BULK);
-    if (kept)
-        facts->kept = (ByteRange){memcpy(kept, block->raw.at, facts->raw_size), kept + facts->raw_size};
+static ElementPlace *move_list(ElementList *list, ElementPlace *room) {
+    if (list->count)
+        list->places = memcpy(room, list->places, list->count * sizeof *room);
+    return room + list->count;
 }
 
-static bool scan_blobs(Worker *worker, size_t task, bool emits, Error *error) {
+static void keep_block(Store *store, const Outline *outline, Outline *kept) {
+    const size_t size = bytes_size(outline->raw), places = outline->ways.count + outline->relations.count;
+    ElementPlace *room = store_allocate(store, places * sizeof *room + size + TEXT_SLACK, SHARE_BULK);
+    if (!room)
+        return;
+    *kept = *outline;
+    kept->raw.at = memcpy(move_list(&kept->relations, move_list(&kept->ways, room)), outline->raw.at, size);
+    kept->raw.end = kept->raw.at + size;
+}
+
+static void note_facts(Index *index, const Outline *outline, BlobFacts *facts) {
+    facts->raw_size = (uint32_t)bytes_size(outline->raw);
+    facts->has_ways = outline->ways.count;
+    facts->has_relations = outline->relations.count && (index->options->layers & RELATION_LAYERS);
+    note_way_order(outline, facts);
+    if (!facts->kept.raw.at && (facts->has_ways || facts->has_relations))
+        keep_block(&index->store, outline, &facts->kept);
+}
+
+static bool scan_blobs(Worker *worker, size_t task, bool indexes, bool emits, Error *error) {
     Index *index = worker->index;
     const Slice run = BUFFER_ITEMS(&index->blob_runs, Slice)[task];
     for (size_t blob = run.blob; blob < run.blob + run.count; blob++) {
-        if (!worker_open_blob(worker, blob, error))
+        if (!open_blob(worker, blob, error))
             return false;
-        if (index->is_scanning)
-            note_facts(worker, &index->blobs[blob]);
-        if (worker->block.nodes.size && !((!emits || block_load_strings(&worker->block, error)) &&
-                                          worker_decode_nodes(worker, emits, error)))
+        if (indexes)
+            note_facts(index, &worker->block.outline, &index->blobs[blob]);
+        if (!worker->block.nodes.size)
+            continue;
+        if ((emits && !block_load_strings(&worker->block, error)) ||
+            !worker_decode_nodes(worker, emits, error))
+            return false;
+        if (indexes && !id_map_add(&worker->entries, &worker->access, BUFFER_ITEMS(&worker->ids, int64_t),
+                                   BUFFER_ITEMS(&worker->values, IdValue),
+                                   BUFFER_COUNT(&worker->ids, int64_t), SHARE_BULK, error))
             return false;
     }
     return true;
@@ -64,12 +86,13 @@ static size_t scan_task_count(const Index *index) {
 }
 
 static bool run_scan(Worker *worker, size_t task, Error *error) {
-    return scan_blobs(worker, task, false, error);
+    return scan_blobs(worker, task, true, false, error);
 }
 
 static bool run_points(Worker *worker, size_t task, Error *error) {
     const bool ours = task_is_ours(worker->index, task, scan_task_count(worker->index));
-    return !(ours || worker->index->is_scanning) || scan_blobs(worker, task, ours, error);
+    const bool indexes = worker->index->builds_on_the_way;
+    return !(ours || indexes) || scan_blobs(worker, task, indexes, ours, error);
 }
 
 static bool begin_scan(Index *index, Error *error) {
@@ -104,5 +127,13 @@ static bool end_scan(Index *index, Error *error) {
     return true;
 }
 
-const Pass scan_pass = {begin_scan, scan_task_count, run_scan, end_scan, offsetof(Index, nodes), false};
-const Pass points_pass = {begin_scan, scan_task_count, run_points, end_scan, offsetof(Index, nodes), true};
+const Pass scan_pass = {.begin = begin_scan,
+                        .task_count = scan_task_count,
+                        .run = run_scan,
+                        .end = end_scan,
+                        .map = offsetof(Index, nodes)};
+const Pass points_pass = {.begin = begin_scan,
+                          .task_count = scan_task_count,
+                          .run = run_points,
+                          .emits = true,
+                          .on_the_way = &scan_pass};

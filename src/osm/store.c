@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { SMALLEST_SLAB = 1 << 20, LARGEST_SLAB = 64 << 20 };
+enum { HUGE_PAGE = 2 << 20, LARGEST_SLAB = 64 << 20 };
 
 typedef struct {
     void *start;
@@ -34,13 +34,14 @@ void store_free(Store *store) {
 
 /* Slabs double, so a small file takes little. Huge pages save most of the page faults and TLB misses. */
 static bool add_slab(Store *store, size_t needed) {
-    const size_t size = aligned(MAX(needed, MIN(2 * store->resident, LARGEST_SLAB)), SMALLEST_SLAB);
+    const size_t size = aligned(MAX(needed, MIN(2 * store->resident, LARGEST_SLAB)), HUGE_PAGE);
     Slab *slab = buffer_reserve(&store->slabs, sizeof *slab);
     void *start =
         slab ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
     if (start == MAP_FAILED)
         return false;
-    madvise(start, size, MADV_HUGEPAGE);
+    if (store->resident)
+        madvise(start, size, MADV_HUGEPAGE);
     *slab = (Slab){start, size};
     store->slabs.size += sizeof *slab;
     store->free_start = start;

@@ -33,6 +33,10 @@ typedef enum {
 /* A byte is written as at most six, and a listed tag has at most seven bytes of punctuation. */
 enum { TEXT_GROWTH = 6, TAG_PUNCTUATION = 8 };
 
+/* A file that defines TEXT_HAS_SLACK promises this many spare bytes after every string and every output. Text
+ * is then copied in whole steps, which saves a call and a mispredicted branch for each string. */
+enum { TEXT_SLACK = 32 };
+
 SHARED bool string_equals(const String *string, const char *text, size_t size) {
     if (string->size != size)
         return false;
@@ -126,7 +130,13 @@ SHARED size_t write_escaped(uint8_t *out, size_t size, const String *string, Tex
 SHARED size_t write_text(uint8_t *out, size_t size, const String *string, TextStyle style) {
     if (UNLIKELY(string->flags & style))
         return write_escaped(out, size, string, style);
+#ifdef TEXT_HAS_SLACK
+    for (uint32_t at = 0; at < string->size; at += TEXT_SLACK)
+        write_bytes(out, size + at, string->data + at, TEXT_SLACK);
+    return size + string->size;
+#else
     return write_bytes(out, size, string->data, string->size);
+#endif
 }
 
 /* Adds a tag to an hstore or a JSON object that starts at out. */

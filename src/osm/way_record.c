@@ -17,7 +17,8 @@ static bool append_details(Buffer *records, const Object *object) {
     for (uint32_t i = 0; ok && i < 2 * tags.count; i++)
         ok = buffer_append(records, tags.strings[tags.pairs[i]].data, tags.strings[tags.pairs[i]].size) &&
              records->size <= MAX_BATCH_TEXT;
-    return ok && buffer_append(records, &none, -records->size % RECORD_ALIGNMENT);
+    return ok && buffer_append(records, &none, -records->size % RECORD_ALIGNMENT) &&
+           buffer_append(records, (uint8_t[TEXT_SLACK]){0}, TEXT_SLACK);
 }
 
 bool way_record_add(Worker *worker, const Way *way, Error *error) {

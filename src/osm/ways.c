@@ -4,17 +4,18 @@
 
 #include "osm/way_record.h"
 
-typedef enum { WANT_LINES, WANT_AREAS, WANT_MEMBERS } Wanted;
+enum { WANT_LINES = 1, WANT_AREAS = 2, WANT_MEMBERS = 4 };
 typedef bool (*WayTaker)(Worker *worker, const Way *way, Error *error);
 
 /* Few enough that their references and tags stay in the cache. */
-enum { REFERENCES_AT_ONCE = 2048, PAGES_PER_TASK = 16 };
+enum { BYTES_AT_ONCE = 16 << 10, PAGES_PER_TASK = 16 };
 
 typedef struct {
-    ByteRange bytes;
+    ElementPlace *place;
+    ByteRange references;
     int64_t id;
     uint32_t first_pair, tag_count, first_node, node_count;
-    bool is_area, has_locations;
+    bool has_area_tags, has_locations, is_area, is_feature, is_member;
 } PendingWay;
 
 static bool is_member(const Index *index, int64_t id) {
@@ -22,46 +23,88 @@ static bool is_member(const Index *index, int64_t id) {
     return index->wanted_ways[bit / 64] >> bit % 64 & 1;
 }
 
-ALWAYS_INLINE bool pick_way(Worker *worker, ByteRange bytes, Wanted wanted, Error *error) {
+ALWAYS_INLINE bool queue_way(Worker *worker, ElementPlace *place, ByteRange bytes, unsigned wanted,
+                             Error *error) {
     const Index *index = worker->index;
     const int64_t id = element_id(bytes);
-    if (wanted == WANT_MEMBERS && !is_member(index, id))
+    const bool member = (wanted & WANT_MEMBERS) && is_member(index, id);
+    if (wanted == WANT_MEMBERS && !member)
         return true;
     Message way;
     Tags tags;
     if (!message_read(bytes, &way, &worker->block.joined, error) ||
         !block_read_tags(&worker->block, index->profile, &way, &worker->pairs, &tags, error))
         return false;
-    const bool area_tags = tags_make_area(index->profile, tags);
-    if (wanted == WANT_LINES
-            ? !way_earns_line(index->profile, tags)
-            : wanted == WANT_AREAS && !(area_tags && area_earns_polygon(index->profile, tags)))
-        return true;
-
-    const size_t first = BUFFER_COUNT(&worker->ids, int64_t);
-    if (!decode_deltas(worker->simd, way.fields[WAY_NODES], &worker->ids, error))
-        return false;
-    const size_t count = BUFFER_COUNT(&worker->ids, int64_t) - first;
-    const bool closed = way_is_closed(BUFFER_ITEMS(&worker->ids, int64_t) + first, count),
-               area = closed && area_tags;
-    if (wanted != WANT_MEMBERS &&
-        (area != (wanted == WANT_AREAS) ||
-         !filter_accepts(&index->filter, ELEMENT_WAY, closed && count >= 4, tags))) {
-        worker->ids.size = first * sizeof(int64_t);
-        return true;
-    }
     PendingWay *pending = buffer_extend(&worker->pending, sizeof *pending);
     if (!pending)
         return fail_memory(error);
-    *pending = (PendingWay){bytes,
-                            id,
-                            (uint32_t)BUFFER_COUNT(&worker->pairs, uint32_t),
-                            tags.count,
-                            (uint32_t)first,
-                            (uint32_t)count,
-                            area,
-                            bytes_left(way.fields[WAY_LATITUDES])};
+    /* Joined fields do not last, so they are joined again when they are needed. */
+    *pending = (PendingWay){.place = place,
+                            .references = way.in_pieces ? (ByteRange){0} : way.fields[WAY_NODES],
+                            .id = id,
+                            .first_pair = (uint32_t)BUFFER_COUNT(&worker->pairs, uint32_t),
+                            .tag_count = tags.count,
+                            .has_area_tags = tags_make_area(index->profile, tags),
+                            .has_locations = bytes_left(way.fields[WAY_LATITUDES]),
+                            .is_member = member};
     worker->pairs.size += 2 * tags.count * sizeof(uint32_t);
+    return true;
+}
+
+static bool read_again(Worker *worker, const PendingWay *pending, Message *way, Error *error) {
+    return message_read(element_bytes(&worker->block.outline, *pending->place), way, &worker->block.joined,
+                        error);
+}
+
+static Tags tags_of(const Worker *worker, const PendingWay *pending) {
+    return (Tags){BUFFER_ITEMS(&worker->block.strings, String),
+                  BUFFER_ITEMS(&worker->pairs, uint32_t) + pending->first_pair, pending->tag_count,
+                  pending->is_area};
+}
+
+/* In a loop of its own, so that one way's decoding overlaps the next one's. */
+static bool decode_references(Worker *worker, Error *error) {
+    worker->node_ids.size = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&worker->pending, PendingWay); i++) {
+        PendingWay *pending = &BUFFER_ITEMS(&worker->pending, PendingWay)[i];
+        Message way;
+        if (UNLIKELY(!pending->references.at) && !read_again(worker, pending, &way, error))
+            return false;
+        pending->first_node = (uint32_t)BUFFER_COUNT(&worker->node_ids, int64_t);
+        if (!decode_deltas(worker->simd, pending->references.at ? pending->references : way.fields[WAY_NODES],
+                           &worker->node_ids, error))
+            return false;
+        pending->node_count = (uint32_t)BUFFER_COUNT(&worker->node_ids, int64_t) - pending->first_node;
+    }
+    return true;
+}
+
+/* Keeps the ways that are wanted, with their nodes in worker->ids. */
+ALWAYS_INLINE bool select_ways(Worker *worker, unsigned wanted, Error *error) {
+    enum { STEP = 16 };
+    const Index *index = worker->index;
+    int64_t *ids = buffer_reset(&worker->ids, worker->node_ids.size + STEP * sizeof *ids);
+    if (!ids || !buffer_reserve(&worker->node_ids, STEP * sizeof *ids))
+        return fail_memory(error);
+    PendingWay *ways = BUFFER_ITEMS(&worker->pending, PendingWay);
+    uint32_t id_count = 0;
+    for (PendingWay *way = ways, *end = ways + BUFFER_COUNT(&worker->pending, PendingWay); way < end; way++) {
+        const int64_t *nodes = BUFFER_ITEMS(&worker->node_ids, int64_t) + way->first_node;
+        const bool closed = way_is_closed(nodes, way->node_count), area = closed & way->has_area_tags;
+        const Tags tags = tags_of(worker, way);
+        way->place->layer = area ? SELION_MULTIPOLYGONS : SELION_LINES;
+        way->is_area = area;
+        way->is_feature = (area ? (wanted & WANT_AREAS) && area_earns_polygon(index->profile, tags)
+                                : (wanted & WANT_LINES) && way_earns_line(index->profile, tags)) &&
+                          filter_accepts(&index->filter, ELEMENT_WAY, closed && way->node_count >= 4, tags);
+        if (!way->is_feature && !way->is_member)
+            continue;
+        for (uint32_t done = 0; done < way->node_count; done += STEP)
+            memcpy(ids + id_count + done, nodes + done, STEP * sizeof *ids);
+        way->first_node = id_count;
+        id_count += way->node_count;
+    }
+    worker->ids.size = id_count * sizeof *ids;
     return true;
 }
 
@@ -77,7 +120,7 @@ static bool take_stored_locations(Worker *worker, const Message *way, const Pend
     for (uint32_t i = 0; i < pending->node_count; i++) {
         /* Writers mark a node that they did not have with a position off the globe. */
         const Location location =
-            grid_location(&worker->block.grid, BUFFER_ITEMS(&worker->longitudes, int64_t)[i],
+            grid_location(&worker->block.outline.grid, BUFFER_ITEMS(&worker->longitudes, int64_t)[i],
                           BUFFER_ITEMS(&worker->latitudes, int64_t)[i]);
         if (location_is_present(location))
             locations[i] = location;
@@ -85,7 +128,7 @@ static bool take_stored_locations(Worker *worker, const Message *way, const Pend
     return true;
 }
 
-ALWAYS_INLINE bool take_pending(Worker *worker, Wanted wanted, WayTaker take, Error *error) {
+ALWAYS_INLINE bool take_pending(Worker *worker, unsigned wanted, WayTaker take, Error *error) {
     Block *block = &worker->block;
     IdValue *found = worker_find(worker, &worker->index->nodes, &worker->ids, &worker->values, error);
     if (!found)
@@ -94,47 +137,54 @@ ALWAYS_INLINE bool take_pending(Worker *worker, Wanted wanted, WayTaker take, Er
         wanted != WANT_MEMBERS && worker->index->profile->layers[worker->features.layer].has_metadata;
     for (size_t i = 0; i < BUFFER_COUNT(&worker->pending, PendingWay); i++) {
         const PendingWay *pending = &BUFFER_ITEMS(&worker->pending, PendingWay)[i];
+        if (!pending->is_feature && !pending->is_member)
+            continue;
         Location *locations = &found[pending->first_node].location;
         Message message;
         Metadata metadata;
         if ((pending->has_locations || wants_metadata) &&
-            !(message_read(pending->bytes, &message, &block->joined, error) &&
+            !(read_again(worker, pending, &message, error) &&
               (!pending->has_locations ||
                take_stored_locations(worker, &message, pending, locations, error)) &&
               (!wants_metadata || block_read_metadata(block, &message, &metadata, error))))
             return false;
         if (pending->is_area) /* GDAL gives an area no user name. */
             metadata.user = (String){0};
-        const Tags tags = {BUFFER_ITEMS(&block->strings, String),
-                           BUFFER_ITEMS(&worker->pairs, uint32_t) + pending->first_pair, pending->tag_count,
-                           pending->is_area};
         const uint32_t count = way_vertices(locations, pending->node_count, pending->is_area);
-        const Way way = {
-            {ELEMENT_WAY, pending->id, tags, wants_metadata ? &metadata : NULL, count < pending->node_count},
-            locations,
-            count,
-            pending->is_area};
-        if (!take(worker, &way, error))
+        const Way way = {{ELEMENT_WAY, pending->id, tags_of(worker, pending),
+                          wants_metadata ? &metadata : NULL, count < pending->node_count},
+                         locations,
+                         count,
+                         pending->is_area};
+        if ((pending->is_member && count && !way_record_add(worker, &way, error)) ||
+            (take && pending->is_feature && !take(worker, &way, error)))
             return false;
     }
     return true;
 }
 
-ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, Wanted wanted, WayTaker take, Error *error) {
+/* Members are stored, and features go to `take`. */
+ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, unsigned wanted, WayTaker take, Error *error) {
     if (!worker_load_blob(worker, BUFFER_ITEMS(&worker->index->way_blobs, size_t)[task], error))
         return false;
-    const Buffer *ways = &worker->block.ways;
+    const Outline *outline = &worker->block.outline;
     worker->records.size = worker->record_ids.size = worker->record_offsets.size = 0;
-    for (size_t way = 0; way < BUFFER_COUNT(ways, ByteRange);) {
-        worker->ids.size = worker->pairs.size = worker->pending.size = 0;
-        while (way < BUFFER_COUNT(ways, ByteRange) &&
-               BUFFER_COUNT(&worker->ids, int64_t) < REFERENCES_AT_ONCE)
-            if (!pick_way(worker, BUFFER_ITEMS(ways, ByteRange)[way++], wanted, error))
+    for (ElementPlace *place = outline->ways.places, *end = place + outline->ways.count; place < end;) {
+        worker->pairs.size = worker->pending.size = 0;
+        for (size_t size = 0; place < end && size < BYTES_AT_ONCE; place++) {
+            if (wanted == WANT_AREAS && !may_be_in_layer(*place, SELION_MULTIPOLYGONS))
+                continue;
+            const ByteRange bytes = element_bytes(outline, *place);
+            __builtin_prefetch(bytes.at + 1024);
+            size += bytes_size(bytes);
+            if (!queue_way(worker, place, bytes, wanted, error))
                 return false;
-        if (!take_pending(worker, wanted, take, error))
+        }
+        if (!decode_references(worker, error) || !select_ways(worker, wanted, error) ||
+            !take_pending(worker, wanted, take, error))
             return false;
     }
-    return true;
+    return way_records_store(worker, error);
 }
 
 static size_t way_blob_count(const Index *index) {
@@ -150,22 +200,20 @@ static bool add_way(Worker *worker, const Way *way, Error *error) {
            features_add_row(features, &way->object, error);
 }
 
-static bool run_lines(Worker *worker, size_t task, Error *error) {
-    return !task_is_ours(worker->index, task, way_blob_count(worker->index)) ||
-           visit_ways(worker, task, WANT_LINES, add_way, error);
-}
-
-static bool add_member(Worker *worker, const Way *way, Error *error) {
-    return !way->vertex_count || way_record_add(worker, way, error);
-}
-
 static bool run_members(Worker *worker, size_t task, Error *error) {
-    return visit_ways(worker, task, WANT_MEMBERS, add_member, error) && way_records_store(worker, error);
+    return visit_ways(worker, task, WANT_MEMBERS, NULL, error);
+}
+
+static bool run_lines(Worker *worker, size_t task, Error *error) {
+    const bool with_members = worker->index->builds_on_the_way && worker->index->relation_slices.size;
+    if (!task_is_ours(worker->index, task, way_blob_count(worker->index)))
+        return !with_members || run_members(worker, task, error);
+    return visit_ways(worker, task, WANT_LINES | (with_members ? WANT_MEMBERS : 0), add_way, error);
 }
 
 static bool add_area(Worker *worker, const Way *way, Error *error) {
     const Index *index = worker->index;
-    IdValue outer = {.location = {NO_COORDINATE, NO_COORDINATE}};
+    IdValue outer = ID_ABSENT;
     if (id_map_page_count(&index->suppressed) && is_member(index, way->object.id) &&
         !id_map_find(&index->suppressed, &worker->access, &way->object.id, 1, &outer, error))
         return false;
@@ -176,7 +224,7 @@ static bool add_area(Worker *worker, const Way *way, Error *error) {
 }
 
 static bool run_area_sort(Worker *worker, size_t task, Error *error) {
-    return visit_ways(worker, task, WANT_AREAS, way_record_add, error) && way_records_store(worker, error);
+    return visit_ways(worker, task, WANT_AREAS, way_record_add, error);
 }
 
 static bool add_sorted_areas(Worker *worker, size_t page, Error *error) {
@@ -222,7 +270,8 @@ static size_t area_sort_task_count(const Index *index) {
     return index->ways_ascend ? 0 : way_blob_count(index);
 }
 
-const Pass lines_pass = {.task_count = way_blob_count, .run = run_lines, .emits = true};
+const Pass lines_pass = {
+    .task_count = way_blob_count, .run = run_lines, .emits = true, .on_the_way = &members_pass};
 const Pass members_pass = {
     .task_count = member_task_count, .run = run_members, .map = offsetof(Index, members)};
 const Pass area_sort_pass = {

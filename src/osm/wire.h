@@ -45,6 +45,18 @@ SHARED bool wire_varint(ByteRange *in, uint64_t *value) {
     return false;
 }
 
+/* The same without a branch between one byte and two, for lengths and string indexes, which are either. */
+SHARED bool wire_small_varint(ByteRange *in, uint64_t *value) {
+    if (UNLIKELY(!bytes_left(*in)))
+        return false;
+    const uint32_t first = in->at[0], more = first >> 7;
+    if (UNLIKELY(more >= bytes_size(*in) || in->at[more] >= 0x80))
+        return wire_varint(in, value);
+    *value = (first & 0x7f) | (uint32_t)in->at[more] << 7 * more;
+    in->at += 1 + more;
+    return true;
+}
+
 SHARED bool wire_field(ByteRange *in, WireField *field) {
     uint64_t key = 0, size = 0;
     if (!wire_varint(in, &key) || key < 8 || key > UINT32_MAX)
@@ -60,7 +72,7 @@ SHARED bool wire_field(ByteRange *in, WireField *field) {
     }
     if (field->type == WIRE_FIXED32 || field->type == WIRE_FIXED64)
         size = field->type == WIRE_FIXED32 ? 4 : 8;
-    else if (field->type != WIRE_LENGTH || !wire_varint(in, &size))
+    else if (field->type != WIRE_LENGTH || !wire_small_varint(in, &size))
         return false;
     if (size > bytes_size(*in))
         return false;
