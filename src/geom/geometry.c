@@ -44,6 +44,18 @@ bool geometry_open_header(Geometry *geometry, const void *bytes, size_t size) {
     return type_is_known(type);
 }
 
+void geometry_write_header(uint8_t *bytes, int32_t srid, const Box *box) {
+    bytes[0] = srid >> 16 & 0x1f;
+    bytes[1] = srid >> 8 & 0xff;
+    bytes[2] = srid & 0xff;
+    bytes[3] = FLAG_VERSION_2 | (box ? FLAG_BOX : 0);
+    if (box) {
+        FloatBox rounded = box_round_outward(*box);
+        float ranges[4] = {rounded.min_x, rounded.max_x, rounded.min_y, rounded.max_y};
+        memcpy(bytes + 4, ranges, sizeof ranges);
+    }
+}
+
 static bool may_hold(uint32_t collection, uint32_t member) {
     bool is_multi = collection >= GEOMETRY_MULTIPOINT && collection <= GEOMETRY_MULTIPOLYGON;
     return !is_multi || member == collection - (GEOMETRY_MULTIPOINT - GEOMETRY_POINT);

@@ -72,6 +72,13 @@ typedef struct {
 bool geometry_open(Geometry *geometry, const void *bytes, size_t size);
 bool geometry_open_header(Geometry *geometry, const void *bytes, size_t size);
 
+/* Writes the header of a geometry in x and y, with its box if that is not NULL. The shape follows it. */
+void geometry_write_header(uint8_t *bytes, int32_t srid, const Box *box);
+
+static inline size_t geometry_header_size(bool has_box) {
+    return 4 + has_box * sizeof(FloatBox);
+}
+
 static inline bool geometry_is_empty(const Geometry *geometry) {
     return geometry->vertex_count == 0;
 }

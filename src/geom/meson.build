@@ -14,6 +14,7 @@ geom_sources = files(
   'contact.c',
   'geometry.c',
   'geos.c',
+  'measure.c',
   'hilbert.c',
   'locate.c',
   'outline.c',
@@ -22,6 +23,7 @@ geom_sources = files(
   'sphere.c',
   'split.c',
 )
+subdir('union')
 geom_library = static_library('geom', geom_sources, dependencies: [base_dependency, geos_dependency],
                               gnu_symbol_visibility: 'hidden')
 geom_dependency = declare_dependency(link_with: geom_library, dependencies: [base_dependency, geos_dependency])

@@ -1,0 +1,16 @@
+/* Planar measures, with the same roundings in the same order as PostGIS, so that they agree to the bit. */
+#ifndef SELION_GEOM_MEASURE_H
+#define SELION_GEOM_MEASURE_H
+
+#include "geom/geometry.h"
+
+/* Whether the measures, and the view's count of vertices, are PostGIS's for this geometry. */
+static inline bool measure_accepts(const Geometry *geometry) {
+    return geometry_is_only(geometry, POINT_TYPES | LINE_TYPES | POLYGON_TYPES) && !geometry->has_empty_part;
+}
+
+double measure_area(const Geometry *geometry);
+double measure_length(const Geometry *geometry);
+double measure_perimeter(const Geometry *geometry);
+
+#endif

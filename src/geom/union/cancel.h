@@ -1,0 +1,41 @@
+/* The union's running state: the edges of all polygons so far, less those that met their reverse.
+ *
+ * Cancelling changes no winding number, so it may happen in any order and in any process, and missing
+ * a pair only leaves more for the overlay. Polygons that cancelled edges against each other form a
+ * patch. The edges of one patch are closed and wind nowhere negatively, so patches can be overlaid
+ * separately. */
+#ifndef SELION_GEOM_UNION_CANCEL_H
+#define SELION_GEOM_UNION_CANCEL_H
+
+#include "geom/union/edges.h"
+#include "geom/union/union.h"
+
+typedef struct {
+    Box box;
+    double area;              /* the sum over its polygons */
+    uint32_t parent;          /* the patch that it joined, or itself */
+    uint32_t label : 30;      /* scratch */
+    uint32_t is_one_ring : 1; /* it began as one simple ring */
+    uint32_t is_joined : 1;   /* others have joined it */
+} Patch;
+
+struct Canceller {
+    Edges edges;    /* in place of its weight, which is 1, an edge has its patch's number plus one */
+    Buffer patches; /* of Patch */
+    Buffer slots;   /* of uint32_t: recent edges by the hash of their ends */
+    uint32_t limit; /* the count of points at which the cancelled ones are squeezed out */
+    uint32_t number_mask;
+    int slot_shift;
+    uint64_t multiplier;
+};
+
+/* Empties it, and prepares for this many points. */
+bool canceller_reset(Canceller *canceller, size_t points);
+
+/* Adds closed edges of weight 1 that wind nowhere negatively, as a patch. */
+bool canceller_add(Canceller *canceller, const Edges *edges, Patch patch);
+
+/* The patch that a chain of the canceller's edges belongs to by now. */
+uint32_t canceller_patch_of(Canceller *canceller, Chain chain);
+
+#endif

@@ -1,0 +1,114 @@
+#include "geom/union/edges.h"
+
+#include <stdlib.h>
+
+bool edges_grow(Edges *edges, size_t extra) {
+    size_t needed = edges->count + extra + EDGES_PADDING;
+    if (needed > EDGES_LIMIT)
+        return false;
+    size_t capacity = MAX(needed, MIN((size_t)edges->capacity * 2, EDGES_LIMIT));
+    Xy *points = realloc(edges->points, capacity * sizeof *points);
+    if (!points)
+        return false;
+    edges->points = points;
+    int32_t *weights = realloc(edges->weights, capacity * sizeof *weights);
+    if (!weights)
+        return false;
+    edges->weights = weights;
+    edges->capacity = (uint32_t)capacity;
+    return true;
+}
+
+void edges_free(Edges *edges) {
+    free(edges->points);
+    free(edges->weights);
+    *edges = (Edges){0};
+}
+
+bool edges_append(Edges *edges, Chain chain) {
+    if (!edges_reserve(edges, chain.count))
+        return false;
+    memcpy(edges->points + edges->count, chain.points, chain.count * sizeof(Xy));
+    int32_t *weights = edges->weights + edges->count;
+    for (uint32_t i = 0; i < chain.count; i++)
+        weights[i] = chain.weight;
+    weights[chain.count - 1] = 0;
+    edges->count += chain.count;
+    return true;
+}
+
+/* The first position from this one on whose weight differs, or the count. */
+static uint32_t skip_weight(const Edges *edges, uint32_t position, int32_t weight) {
+    enum { STEP = 8 };
+    for (; position + STEP <= edges->count; position += STEP) {
+        int32_t differences = 0;
+        for (size_t i = 0; i < STEP; i++)
+            differences |= edges->weights[position + i] ^ weight;
+        if (differences)
+            break;
+    }
+    while (position < edges->count && edges->weights[position] == weight)
+        position++;
+    return position;
+}
+
+bool edges_next_chain(const Edges *edges, uint32_t *position, Chain *chain) {
+    uint32_t first = skip_weight(edges, *position, 0);
+    if (first == edges->count)
+        return false;
+    *position = skip_weight(edges, first, edges->weights[first]);
+    *chain = (Chain){edges->points + first, *position - first + 1, edges->weights[first]};
+    return true;
+}
+
+/* 1 if the edges run the same way between the same ends, -1 if in opposite ways, or else 0. */
+static int coincidence(const Xy *a, const Xy *b) {
+    return (xy_equal(a[0], b[0]) & xy_equal(a[1], b[1])) - (xy_equal(a[0], b[1]) & xy_equal(a[1], b[0]));
+}
+
+bool edges_merge_equal(Edges *edges, Buffer *scratch) {
+    /* A slot holds an edge's number plus one, and more of its hash in the bits that are left. A sparse
+     * table keeps the probing loop predictable. */
+    int bits = table_bits((size_t)edges->count * (edges->count < 1 << 15 ? 8 : 2));
+    size_t mask = ((size_t)1 << bits) - 1;
+    uint32_t number_mask = (uint32_t)(((uint64_t)1 << table_bits(edges->count + 1)) - 1);
+    uint32_t *slots = buffer_reset(scratch, (mask + 1) * sizeof *slots);
+    if (!slots)
+        return false;
+    memset(slots, 0, (mask + 1) * sizeof *slots);
+
+    const Xy *points = edges->points;
+    int32_t *weights = edges->weights;
+    for (uint32_t i = 0, count = edges->count; i < count; i++) {
+        if (!weights[i])
+            continue;
+        uint64_t hash = (xy_hash(points[i]) + xy_hash(points[i + 1])) * HASH_SPREAD;
+        uint32_t tag = (uint32_t)hash & ~number_mask;
+        size_t slot = hash >> (64 - bits);
+        for (; slots[slot]; slot = (slot + 1) & mask) {
+            uint32_t other = (slots[slot] & number_mask) - 1;
+            int way = (slots[slot] & ~number_mask) == tag ? coincidence(points + i, points + other) : 0;
+            if (way) {
+                weights[other] += way * weights[i];
+                weights[i] = 0;
+                break;
+            }
+        }
+        if (weights[i])
+            slots[slot] = tag | (i + 1);
+    }
+    return true;
+}
+
+uint32_t least_point(const Xy *points, uint32_t count) {
+    double least_x = points[0].x;
+    for (uint32_t i = 1; i < count; i++)
+        least_x = MIN(least_x, points[i].x);
+    uint32_t least = 0;
+    while (points[least].x != least_x)
+        least++;
+    for (uint32_t i = least + 1; i < count; i++)
+        if (points[i].x == least_x && points[i].y < points[least].y)
+            least = i;
+    return least;
+}

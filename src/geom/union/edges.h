@@ -1,0 +1,73 @@
+/* Weighted edges, the one form in which the union holds area.
+ *
+ * Edge i runs from points[i] to points[i + 1]. Crossing it from left to right adds weights[i] to the
+ * winding number, so a clockwise ring of weight 1 has winding number 1 inside. A weight of 0 means that
+ * there is no edge: it ends a chain, or marks an edge that cancelled. */
+#ifndef SELION_GEOM_UNION_EDGES_H
+#define SELION_GEOM_UNION_EDGES_H
+
+#include "base/buffer.h"
+#include "geom/geometry.h"
+
+/* Entries that may be written and read past the count, so that vector loops need no tail. */
+#define EDGES_PADDING 17
+#define EDGES_LIMIT INT32_MAX
+
+/* A zeroed Edges is empty. No edge has length 0, and no coordinate is -0. */
+typedef struct {
+    Xy *points;
+    int32_t *weights;
+    uint32_t count, capacity;
+} Edges;
+
+/* Consecutive edges of one weight. */
+typedef struct {
+    const Xy *points;
+    uint32_t count; /* of points */
+    int32_t weight;
+} Chain;
+
+bool edges_grow(Edges *edges, size_t extra);
+void edges_free(Edges *edges);
+
+static inline bool edges_reserve(Edges *edges, size_t extra) {
+    return LIKELY(extra + EDGES_PADDING <= edges->capacity - edges->count) || edges_grow(edges, extra);
+}
+
+bool edges_append(Edges *edges, Chain chain);
+
+/* Finds the next chain from *position on, and moves past it. */
+bool edges_next_chain(const Edges *edges, uint32_t *position, Chain *chain);
+
+/* Replaces edges that have the same two ends by one with the sum of their weights. */
+bool edges_merge_equal(Edges *edges, Buffer *scratch);
+
+/* By x, then by y. */
+static inline bool xy_less(Xy a, Xy b) {
+    return (a.x < b.x) | ((a.x == b.x) & (a.y < b.y));
+}
+
+static inline int xy_compare(Xy a, Xy b) {
+    return xy_less(b, a) - xy_less(a, b);
+}
+
+/* The index of the first of the points in that order. */
+uint32_t least_point(const Xy *points, uint32_t count);
+
+static inline uint64_t xy_hash(Xy point) {
+    uint64_t x, y;
+    memcpy(&x, &point.x, sizeof x);
+    memcpy(&y, &point.y, sizeof y);
+    __uint128_t product = (__uint128_t)(x ^ 0x2d358dccaa6c78a5) * (y ^ 0x8bb84b93962eacc9);
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}
+
+/* An odd multiplier that moves a hash's entropy to its high bits. */
+#define HASH_SPREAD 0x9e3779b97f4a7c15
+
+/* The number of bits that index a table of at least this many slots. */
+static inline int table_bits(size_t slots) {
+    return 64 - __builtin_clzll(MAX(slots, 2) - 1);
+}
+
+#endif

@@ -1,0 +1,176 @@
+#include "geom/union/intake.h"
+
+#include <float.h>
+
+#include "geom/union/orientation.h"
+
+typedef double Pair __attribute__((vector_size(16)));
+typedef double LoosePair __attribute__((vector_size(16), aligned(1), may_alias));
+
+typedef struct {
+    Box box;
+    double area;
+    bool in_range;
+    bool is_oriented; /* every ring has an area whose sign is beyond doubt */
+} Survey;
+
+void intake_free(Intake *intake) {
+    overlay_free(&intake->overlay);
+    edges_free(&intake->rings);
+    edges_free(&intake->rebuilt);
+    buffer_free(&intake->chains);
+}
+
+/* Copies the ring closed, without repeated points and without -0. Returns the count. */
+static uint32_t copy_ring(Vertices ring, Xy *points) {
+    uint32_t count = 1;
+    Xy previous = vertex_at(ring, 0);
+    *(LoosePair *)points = *(const LoosePair *)ring.ordinates + (Pair){0, 0};
+    for (uint32_t i = 1; i < ring.count; i++) {
+        Pair point = ((const LoosePair *)ring.ordinates)[i];
+        *(LoosePair *)(points + count) = point + (Pair){0, 0};
+        count += !xy_equal((Xy){point[0], point[1]}, previous);
+        previous = (Xy){point[0], point[1]};
+    }
+    if (!xy_equal(points[0], previous))
+        points[count++] = points[0];
+    return count;
+}
+
+/* The area, positive if clockwise, or 0 if rounding could have given it the wrong sign. A point that is not
+ * finite makes it NaN. */
+static double measure_ring(const Xy *points, uint32_t count, Box *box) {
+    Xy first = points[0];
+    double twice = 0;
+    *box = (Box){first.x, first.y, first.x, first.y};
+    for (uint32_t i = 1; i + 1 < count; i++) {
+        twice += (points[i].x - first.x) * (points[i - 1].y - points[i + 1].y);
+        *box = box_add(*box, points[i]);
+    }
+    double largest_term = (box->max_x - box->min_x) * (box->max_y - box->min_y);
+    return fabs(twice) <= largest_term * count * (count + 4.0) * DBL_EPSILON + DBL_MIN ? 0 : twice / 2;
+}
+
+static void reverse(Xy *points, uint32_t count) {
+    for (Xy *low = points, *high = points + count - 1; low < high; low++, high--) {
+        Xy point = *low;
+        *low = *high;
+        *high = point;
+    }
+}
+
+static bool add_ring(Edges *rings, Vertices ring, bool is_shell, Survey *survey) {
+    if (!edges_reserve(rings, ring.count + 1))
+        return false;
+    Xy *points = rings->points + rings->count;
+    uint32_t count = copy_ring(ring, points);
+    Box box;
+    double area = measure_ring(points, count, &box);
+    Box range = {-OVERLAY_MAX_ORDINATE, -OVERLAY_MAX_ORDINATE, OVERLAY_MAX_ORDINATE, OVERLAY_MAX_ORDINATE};
+    survey->in_range &= BOX_COVERS(range, box) && !isnan(area);
+    survey->is_oriented &= area != 0;
+    if (count < 4)
+        return true;
+    if ((area > 0) != is_shell)
+        reverse(points, count);
+    survey->area += is_shell ? fabs(area) : -fabs(area);
+    if (is_shell)
+        survey->box = box;
+    int32_t *weights = rings->weights + rings->count;
+    for (uint32_t i = 0; i < count; i++)
+        weights[i] = 1;
+    weights[count - 1] = 0;
+    rings->count += count;
+    return true;
+}
+
+/* Gathers closed chains into the overlay's edges. */
+static bool gather(Intake *intake, const Edges *edges) {
+    intake->chains.size = 0;
+    Chain chain;
+    for (uint32_t position = 0; edges_next_chain(edges, &position, &chain);)
+        if (!buffer_append(&intake->chains, &chain, sizeof chain))
+            return false;
+    return overlay_gather(&intake->overlay, BUFFER_ITEMS(&intake->chains, Chain),
+                          BUFFER_COUNT(&intake->chains, Chain));
+}
+
+static bool are_apart(void *context, uint32_t i, uint32_t j) {
+    const Edges *edges = context;
+    const Xy *a = edges->points + i, *b = edges->points + j;
+    /* A ring's last edge leads to its first. Any other contact of that kind shows in a second pair. */
+    if (xy_equal(a[0], b[1]) && !edges->weights[j + 1])
+        return true;
+    return orientation(a[0], a[1], b[0]) * orientation(a[0], a[1], b[1]) > 0 ||
+           orientation(b[0], b[1], a[0]) * orientation(b[0], b[1], a[1]) > 0 ||
+           !BOXES_INTERSECT(box_of_segment(a[0], a[1]), box_of_segment(b[0], b[1]));
+}
+
+/* If the rings are apart, a hole is in the area when the nearest edge to its west has area on its east. */
+static bool holes_are_inside(const Intake *intake) {
+    const Chain *rings = BUFFER_ITEMS(&intake->chains, Chain);
+    const Edges *edges = &intake->overlay.edges;
+    for (size_t i = 1; i < BUFFER_COUNT(&intake->chains, Chain); i++) {
+        Xy least = rings[i].points[least_point(rings[i].points, rings[i].count)];
+        int64_t edge = screen_edge_to_west(&intake->overlay.screen, edges, least);
+        if (edge < 0 || edges->points[edge].y > edges->points[edge + 1].y)
+            return false;
+    }
+    return true;
+}
+
+static bool check_plain(Intake *intake, bool has_holes, bool *is_plain) {
+    Overlay *overlay = &intake->overlay;
+    Edges *edges = has_holes ? &overlay->edges : &intake->rings;
+    if ((has_holes && !gather(intake, &intake->rings)) || !screen_build_edges(&overlay->screen, edges))
+        return false;
+    *is_plain = screen_pairs(&overlay->screen, &(PairVisitor){are_apart, edges, overlay->interrupted}) &&
+                (!has_holes || holes_are_inside(intake));
+    return true;
+}
+
+/* Leaves the polygon's area as the overlay's outline. */
+static bool rebuild(Intake *intake) {
+    Overlay *overlay = &intake->overlay;
+    intake->rebuilt.count = 0;
+    Chain ring, enclosed;
+    int32_t weight = 1;
+    for (uint32_t next = 0; edges_next_chain(&intake->rings, &next, &ring); weight = -1) {
+        if (!overlay_gather(overlay, &ring, 1) || !overlay_run(overlay, INSIDE_NONZERO))
+            return false;
+        for (uint32_t position = 0; edges_next_chain(&overlay->outline, &position, &enclosed);)
+            if (!edges_append(&intake->rebuilt, (Chain){enclosed.points, enclosed.count, weight}))
+                return false;
+    }
+    return gather(intake, &intake->rebuilt) && overlay_run(overlay, INSIDE_POSITIVE);
+}
+
+static bool add_rebuilt(Intake *intake, Canceller *canceller, Survey survey) {
+    if (!rebuild(intake))
+        return false;
+    const Edges *outline = &intake->overlay.outline;
+    Box box = vertices_box((Vertices){(const Ordinate *)outline->points, outline->count, 2});
+    return canceller_add(canceller, outline, (Patch){.box = box, .area = MAX(survey.area, 0)});
+}
+
+bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool *complete) {
+    Survey survey = {.in_range = true, .is_oriented = true};
+    bool has_holes = polygon.rings > 1, is_plain = false;
+    intake->rings.count = 0;
+    Vertices ring;
+    for (bool is_shell = true; part_next_ring(&polygon, &ring); is_shell = false) {
+        if (ring.count > 0 && !add_ring(&intake->rings, ring, is_shell, &survey))
+            return false;
+        if (intake->rings.count == 0)
+            break; /* the shell encloses nothing */
+    }
+    *complete &= survey.in_range;
+    if (!survey.in_range || intake->rings.count == 0)
+        return true;
+    if (survey.is_oriented && !check_plain(intake, has_holes, &is_plain))
+        return false;
+    if (!is_plain)
+        return add_rebuilt(intake, canceller, survey);
+    return canceller_add(canceller, &intake->rings,
+                         (Patch){.box = survey.box, .area = survey.area, .is_one_ring = !has_holes});
+}

@@ -1,0 +1,2 @@
+geom_sources += files('cancel.c', 'dissolve.c', 'edges.c', 'intake.c', 'noding.c', 'order.c', 'orientation.c',
+                      'overlay.c', 'pieces.c', 'polygons.c', 'rings.c', 'screen.c', 'union.c', 'winding.c')

@@ -1,0 +1,226 @@
+/* Splits edges until they meet only at their ends.
+ *
+ * A crossing has to be rounded to doubles, which bends both edges a little and can make new crossings.
+ * So noding runs in rounds, until one finds nothing. Nearly always that is the second. Where edges keep
+ * crossing, as in a bundle of almost equal ones, later rounds bend an edge to an end of the other that is
+ * within a tolerance, instead of making a new point; the tolerance starts at the spacing of doubles and
+ * doubles with each round. Should that go round in circles, the ends involved are moved to a grid of that
+ * size, which merges them. Edges stay closed throughout, so only slivers of that width change hands. */
+#include <float.h>
+#include <stdlib.h>
+
+#include "geom/union/orientation.h"
+#include "geom/union/overlay.h"
+
+enum { GRID_EVERY = 8, MAX_ROUNDS = 40 };
+
+typedef struct {
+    Xy point;
+    uint32_t edge;
+} Split;
+
+typedef struct {
+    Overlay *overlay;
+    const Xy *points;
+    bool *is_node;
+    double tolerance; /* relative to the size of the coordinates */
+} Round;
+
+static bool add_split(Round *round, uint32_t edge, Xy point) {
+    if (xy_equal(point, round->points[edge]) || xy_equal(point, round->points[edge + 1]))
+        return true;
+    return buffer_append(&round->overlay->splits, &(Split){point, edge}, sizeof(Split));
+}
+
+typedef struct {
+    Xy from, to;
+} Segment;
+
+/* From its lesser end, so that rounding does not depend on an edge's direction. */
+static Segment segment_of(const Xy *ends) {
+    bool reversed = xy_less(ends[1], ends[0]);
+    return (Segment){ends[reversed], ends[!reversed]};
+}
+
+/* The distance of a point from the segment's line, signed, times the segment's length. */
+static long double offset_from(Segment segment, Xy point) {
+    long double x = segment.from.x, y = segment.from.y;
+    return (segment.to.x - x) * (point.y - y) - (segment.to.y - y) * (point.x - x);
+}
+
+static double clamp(double value, double low, double high) {
+    return (value < low ? low : value > high ? high : value) + 0.0;
+}
+
+static Xy crossing_point(Segment a, Segment b) {
+    long double before = fabsl(offset_from(b, a.from)), whole = before + fabsl(offset_from(b, a.to));
+    Xy point = a.from;
+    if (whole > 0) { /* dividing last keeps a crossing on a grid exact */
+        point.x = (double)(a.from.x + ((long double)a.to.x - a.from.x) * before / whole);
+        point.y = (double)(a.from.y + ((long double)a.to.y - a.from.y) * before / whole);
+    }
+    Box p = box_of_segment(a.from, a.to), q = box_of_segment(b.from, b.to);
+    return (Xy){clamp(point.x, MAX(p.min_x, q.min_x), MIN(p.max_x, q.max_x)),
+                clamp(point.y, MAX(p.min_y, q.min_y), MIN(p.max_y, q.max_y))};
+}
+
+static double magnitude(Box box) {
+    return MAX(MAX(-box.min_x, box.max_x), MAX(-box.min_y, box.max_y));
+}
+
+/* If an end of `other` lies beside the segment and nearer than *distance, takes it for *point. */
+static void find_near_end(Segment segment, Segment other, double *distance, Xy *point) {
+    double dx = segment.to.x - segment.from.x, dy = segment.to.y - segment.from.y;
+    for (int i = 0; i < 2; i++) {
+        Xy end = i ? other.to : other.from;
+        double offset = (double)fabsl(offset_from(segment, end)) / hypot(dx, dy);
+        if (offset < *distance && (end.x - segment.from.x) * dx + (end.y - segment.from.y) * dy > 0 &&
+            (end.x - segment.to.x) * dx + (end.y - segment.to.y) * dy < 0) {
+            *distance = offset;
+            *point = end;
+        }
+    }
+}
+
+static bool split_crossing(Round *round, uint32_t i, uint32_t j) {
+    Segment p = segment_of(round->points + i), q = segment_of(round->points + j);
+    bool in_order = xy_less(p.from, q.from);
+    Segment a = in_order ? p : q, b = in_order ? q : p;
+    Xy point = crossing_point(a, b);
+    if (round->tolerance > 0) {
+        double distance = round->tolerance *
+                          magnitude(box_merge(box_of_segment(a.from, a.to), box_of_segment(b.from, b.to)));
+        find_near_end(a, b, &distance, &point);
+        find_near_end(b, a, &distance, &point);
+    }
+    return add_split(round, i, point) && add_split(round, j, point);
+}
+
+/* For a point on the edge's line. */
+static bool split_if_on(Round *round, uint32_t edge, uint32_t point) {
+    const Xy *ends = round->points + edge;
+    Xy at = round->points[point];
+    for (uint32_t end = 0; end < 2; end++)
+        if (xy_equal(at, ends[end]))
+            return round->is_node[point] = round->is_node[edge + end] = true;
+    return !box_holds(box_of_segment(ends[0], ends[1]), at) || add_split(round, edge, at);
+}
+
+/* Shared ends are common, and slow for the exact test. */
+static inline int side_of_edge(const Xy *ends, Xy point) {
+    return xy_equal(point, ends[0]) | xy_equal(point, ends[1]) ? 0 : orientation(ends[0], ends[1], point);
+}
+
+static bool examine_pair(void *context, uint32_t i, uint32_t j) {
+    Round *round = context;
+    const Xy *a = round->points + i, *b = round->points + j;
+    int b0 = side_of_edge(a, b[0]), b1 = side_of_edge(a, b[1]);
+    if (b0 * b1 > 0)
+        return true;
+    int a0 = side_of_edge(b, a[0]), a1 = side_of_edge(b, a[1]);
+    if (a0 * a1 > 0)
+        return true;
+    if (a0 && a1 && b0 && b1)
+        return split_crossing(round, i, j);
+    return (b0 || split_if_on(round, i, j)) && (b1 || split_if_on(round, i, j + 1)) &&
+           (a0 || split_if_on(round, j, i)) && (a1 || split_if_on(round, j, i + 1));
+}
+
+/* Along the edge's longer axis, then its shorter one: the exact reverse for the reversed edge. */
+static int compare_along(const void *left, const void *right, void *context) {
+    const Xy *ends = context, *a = left, *b = right;
+    double dx = ends[1].x - ends[0].x, dy = ends[1].y - ends[0].y;
+    int forward = xy_less(ends[0], ends[1]) ? 1 : -1;
+    int by_x = ((a->x > b->x) - (a->x < b->x)) * forward;
+    int by_y = ((a->y > b->y) - (a->y < b->y)) * (dy > 0 ? 1 : dy < 0 ? -1 : forward);
+    return fabs(dx) >= fabs(dy) ? (by_x ? by_x : by_y) : (by_y ? by_y : by_x);
+}
+
+static inline void push_point(Edges *edges, Xy point, int32_t weight) {
+    edges->points[edges->count] = point;
+    edges->weights[edges->count++] = weight;
+}
+
+/* Sorts the splits' points by edge. Those of edge i end at ends[i]. */
+static bool group_splits(Overlay *overlay, Xy **points, uint32_t **ends) {
+    const Split *splits = BUFFER_ITEMS(&overlay->splits, Split);
+    size_t count = BUFFER_COUNT(&overlay->splits, Split), edges = overlay->edges.count;
+    uint32_t *next = *ends = buffer_reset(overlay->scratch, (edges + 1) * sizeof *next);
+    if (!next || !(*points = buffer_reset(overlay->scratch + 1, count * sizeof(Xy))))
+        return false;
+    memset(next, 0, (edges + 1) * sizeof *next);
+    for (size_t i = 0; i < count; i++)
+        next[splits[i].edge + 1]++;
+    for (size_t i = 0; i < edges; i++)
+        next[i + 1] += next[i];
+    for (size_t i = 0; i < count; i++)
+        (*points)[next[splits[i].edge]++] = splits[i].point;
+    return true;
+}
+
+static bool apply_splits(Overlay *overlay) {
+    Edges old = overlay->edges, *split = &overlay->outline; /* which is free until the last step */
+    Xy *points;
+    uint32_t *ends;
+    split->count = 0;
+    if (!edges_reserve(split, old.count + BUFFER_COUNT(&overlay->splits, Split)) ||
+        !group_splits(overlay, &points, &ends))
+        return false;
+    for (uint32_t i = 0, next = 0; i < old.count; i++) {
+        if (old.weights[i] || (i > 0 && old.weights[i - 1]))
+            push_point(split, old.points[i], old.weights[i]);
+        if (ends[i] - next > 1)
+            qsort_r(points + next, ends[i] - next, sizeof(Xy), compare_along, old.points + i);
+        for (; next < ends[i]; next++)
+            if (!xy_equal(points[next], split->points[split->count - 1]))
+                push_point(split, points[next], old.weights[i]);
+    }
+    overlay->edges = *split;
+    *split = old;
+    return true;
+}
+
+static int compare_splits(const void *left, const void *right) {
+    return xy_compare(((const Split *)left)->point, ((const Split *)right)->point);
+}
+
+/* Moves the points at which edges were last split, wherever they occur, to a grid. */
+static void snap_splits(Overlay *overlay, double tolerance) {
+    Edges *edges = &overlay->edges;
+    size_t count = BUFFER_COUNT(&overlay->splits, Split);
+    qsort(overlay->splits.data, count, sizeof(Split), compare_splits);
+    for (uint32_t i = 0; i < edges->count; i++) {
+        Xy point = edges->points[i];
+        if (bsearch(&(Split){.point = point}, overlay->splits.data, count, sizeof(Split), compare_splits)) {
+            int exponent;
+            frexp(MAX(fabs(point.x), fabs(point.y)), &exponent);
+            double cell = MAX(ldexp(tolerance, exponent), DBL_MIN);
+            edges->points[i] = (Xy){rint(point.x / cell) * cell + 0.0, rint(point.y / cell) * cell + 0.0};
+        }
+        if (i > 0 && xy_equal(edges->points[i - 1], edges->points[i]))
+            edges->weights[i - 1] = 0;
+    }
+}
+
+bool overlay_node(Overlay *overlay) {
+    Edges *edges = &overlay->edges;
+    for (int number = 0; number < MAX_ROUNDS; number++) {
+        if (overlay->interrupted() || !edges_merge_equal(edges, overlay->scratch) ||
+            !screen_build_edges(&overlay->screen, edges) || !buffer_reset(&overlay->is_node, edges->count))
+            return false;
+        Round round = {overlay, edges->points, BUFFER_ITEMS(&overlay->is_node, bool),
+                       number ? ldexp(DBL_EPSILON, number - 1) : 0};
+        memset(round.is_node, 0, edges->count);
+        overlay->splits.size = 0;
+        if (!screen_pairs(&overlay->screen, &(PairVisitor){examine_pair, &round, overlay->interrupted}))
+            return false;
+        if (overlay->splits.size == 0)
+            return true;
+        if (!apply_splits(overlay))
+            return false;
+        if (number % GRID_EVERY == GRID_EVERY - 1)
+            snap_splits(overlay, round.tolerance);
+    }
+    overlay->defect = "the edges of the union's input could not be separated";
+    return false;
+}

@@ -1,0 +1,23 @@
+/* Sorts points into an order that does not depend on the one they came in. */
+#ifndef SELION_GEOM_UNION_ORDER_H
+#define SELION_GEOM_UNION_ORDER_H
+
+#include "geom/hilbert.h"
+#include "geom/union/edges.h"
+
+typedef HilbertEntry SortEntry;
+
+/* Decides between equal points by their indexes. */
+typedef struct {
+    int (*compare)(const void *context, uint32_t a, uint32_t b);
+    const void *context;
+} TieBreak;
+
+/* The bytes of memory that sorting takes for each point. */
+#define ORDER_BYTES (2 * sizeof(SortEntry) + sizeof(FloatXy))
+
+/* Both return the points' indexes in order, in `memory`, or NULL when out of memory. `tie` may be NULL. */
+const SortEntry *order_from_west(const Xy *points, size_t count, const TieBreak *tie, Buffer *memory);
+const SortEntry *order_along_curve(const Xy *points, size_t count, const TieBreak *tie, Buffer *memory);
+
+#endif

@@ -1,0 +1,51 @@
+#include "geom/union/overlay.h"
+
+#include "geom/union/order.h"
+
+bool overlay_fail(const Overlay *overlay, Error *error) {
+    if (overlay->interrupted())
+        return fail(error, ECANCELED, "the union was interrupted");
+    return overlay->defect ? fail(error, EDOM, "%s", overlay->defect) : fail_memory(error);
+}
+
+void overlay_free(Overlay *overlay) {
+    edges_free(&overlay->edges);
+    edges_free(&overlay->outline);
+    screen_free(&overlay->screen);
+    Buffer *buffers[] = {&overlay->is_node, &overlay->arcs, &overlay->ends, &overlay->rings,
+                         &overlay->splits};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+    for (size_t i = 0; i < COUNT_OF(overlay->scratch); i++)
+        buffer_free(overlay->scratch + i);
+}
+
+bool overlay_gather(Overlay *overlay, const Chain *chains, size_t count) {
+    size_t points = 0;
+    for (size_t i = 0; i < count; i++)
+        points += chains[i].count;
+    overlay->edges.count = 0;
+    if (!edges_reserve(&overlay->edges, points))
+        return false;
+
+    const SortEntry *order = NULL;
+    if (count > RTREE_FANOUT) {
+        Xy *middles = buffer_reset(overlay->scratch, count * sizeof(Xy));
+        if (!middles)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            middles[i] = chains[i].points[chains[i].count / 2];
+        if (!(order = order_along_curve(middles, count, NULL, overlay->scratch + 1)))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!edges_append(&overlay->edges, chains[order ? order[i].item : i]))
+            return false;
+    return true;
+}
+
+bool overlay_run(Overlay *overlay, InsideRule rule) {
+    overlay->defect = NULL;
+    return overlay_node(overlay) && overlay_wind(overlay) && !overlay->interrupted() &&
+           overlay_trace(overlay, rule);
+}

@@ -1,0 +1,77 @@
+/* An overlay by winding number: from any closed weighted edges to the valid outline of where they wind.
+ *
+ *   gather    (overlay.c)  copies chains into one store, near ones together
+ *   node      (noding.c)   splits edges where they meet, until they meet only at their ends
+ *   wind      (winding.c)  joins them into a planar graph and gives each side of each arc its number
+ *   trace     (rings.c)    follows the arcs that part inside from outside, as simple rings
+ *   nest      (polygons.c) gives each hole its shell, and writes polygons
+ *
+ * Only noding rounds anything. The rest asks exact questions of edges that are exactly planar, so the
+ * outline is always valid. The outline depends on the sum of the edges, not on their order. */
+#ifndef SELION_GEOM_UNION_OVERLAY_H
+#define SELION_GEOM_UNION_OVERLAY_H
+
+#include "base/error.h"
+#include "geom/union/screen.h"
+
+/* Beyond this, the screen's floats would overflow. */
+#define OVERLAY_MAX_ORDINATE 1e37
+
+typedef enum { INSIDE_POSITIVE, INSIDE_NONZERO } InsideRule;
+
+/* Edges between two nodes. Arc n leaves its first point by its end 2n, and its last point by 2n + 1. */
+typedef struct {
+    uint32_t first, last;
+} Arc;
+
+typedef struct {
+    uint32_t node;
+    uint32_t next;   /* counterclockwise around the node */
+    int32_t winding; /* on the right, leaving the node */
+    uint32_t walk;   /* the walk that left by this end, plus one */
+} ArcEnd;
+
+/* Inside is on its right. Its points are in the outline, the first one repeated. */
+typedef struct {
+    uint32_t first, count;
+    uint32_t least; /* the offset of its least point */
+    uint32_t walk;  /* rings of one walk touch, and bound the same piece of area */
+    bool is_shell;
+} Ring;
+
+/* One thread's working memory, kept between overlays. Zero it and set `interrupted`. */
+typedef struct {
+    bool (*interrupted)(void);
+    const char *defect; /* why the last overlay failed, unless for memory or an interrupt */
+
+    Edges edges;
+    Screen screen;
+    Buffer is_node; /* of bool, by point */
+    Buffer arcs, ends;
+    uint32_t node_count, walk_count;
+    Edges outline;
+    Buffer rings;
+
+    Buffer splits;
+    Buffer scratch[4]; /* for use within one step */
+} Overlay;
+
+/* Every function below that returns false leaves the explanation to this one. */
+bool overlay_fail(const Overlay *overlay, Error *error);
+void overlay_free(Overlay *overlay);
+
+/* Replaces the edges. */
+bool overlay_gather(Overlay *overlay, const Chain *chains, size_t count);
+
+/* Turns the edges into the outline and its rings. */
+bool overlay_run(Overlay *overlay, InsideRule rule);
+
+/* The steps of overlay_run. */
+bool overlay_node(Overlay *overlay);
+bool overlay_wind(Overlay *overlay);
+bool overlay_trace(Overlay *overlay, InsideRule rule);
+
+/* Of the nearest arc west of the point, the end that has the point on its right; or -1. */
+int64_t overlay_end_to_west(const Overlay *overlay, Xy point);
+
+#endif

@@ -1,0 +1,57 @@
+/* The union of many polygons, in two stages.
+ *
+ *   for each polygon, in any process   intake.h    prove it sound, or rebuild it
+ *                                      cancel.h    drop the edges that it shares with a neighbour
+ *   once, on threads                   pieces.h    flatten piles of overlapping polygons
+ *                                      dissolve.h  overlay what touches (overlay.h), and write the result
+ *
+ * This header is all that callers need. It has no type whose name PostgreSQL also uses. */
+#ifndef SELION_GEOM_UNION_UNION_H
+#define SELION_GEOM_UNION_UNION_H
+
+#include "base/error.h"
+#include "geom/geometry.h"
+
+/* The running state of one union. */
+typedef struct Canceller Canceller;
+
+Canceller *canceller_create(void);
+void canceller_free(Canceller *canceller);
+size_t canceller_memory(const Canceller *canceller);
+
+/* Moves a state to another process in pieces. Reading adds it to what the canceller holds. */
+typedef struct {
+    void (*write)(void *context, const void *bytes, size_t size);
+    bool (*read)(void *context, void *bytes, size_t size);
+    void *context;
+} Stream;
+
+void canceller_write(const Canceller *canceller, Stream stream);
+bool canceller_read(Canceller *canceller, Stream stream, Error *error);
+
+/* Working memory and the last result. One serves any number of unions. */
+typedef struct UnionTools UnionTools;
+
+/* Threads call `interrupted`, and the work stops with ECANCELED once it returns true. */
+UnionTools *union_tools_create(int threads, bool (*interrupted)(void));
+void union_tools_free(UnionTools *tools);
+
+/* The tools' own canceller, emptied and ready for about this many points. NULL when out of memory. */
+Canceller *union_borrow_canceller(UnionTools *tools, size_t points);
+
+static inline bool union_accepts(const Geometry *geometry) {
+    return geometry_is_only(geometry, POLYGON_TYPES | TYPE_BIT(GEOMETRY_COLLECTION)) && !geometry->has_z &&
+           !geometry->has_m && !geometry_is_empty(geometry);
+}
+
+/* Adds an accepted geometry's polygons. One with an ordinate that is not a number, or is beyond 1e37, is
+ * left out, and *complete becomes false. */
+bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, bool *complete,
+               Error *error);
+
+/* Computes the result, and its size in PostGIS's form less the length word. The canceller keeps its meaning,
+ * and can take more polygons. */
+bool union_finish(UnionTools *tools, Canceller *canceller, size_t *size, Error *error);
+void union_write(const UnionTools *tools, int32_t srid, uint8_t *bytes);
+
+#endif
