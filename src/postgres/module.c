@@ -9,6 +9,7 @@
 #include "postgres/catalog.h"
 #include "postgres/join/join.h"
 #include "postgres/module.h"
+#include "postgres/scan/planner.h"
 
 PG_MODULE_MAGIC;
 
@@ -35,6 +36,7 @@ void _PG_init(void) {
                              GUC_EXPLAIN, NULL, assign_enabled, NULL);
     catalog_install();
     join_install();
+    planner_install();
     MarkGUCPrefixReserved("selion");
 }
 

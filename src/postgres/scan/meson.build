@@ -1,0 +1,2 @@
+extension_sources += files('costs.c', 'filter.c', 'measures.c', 'planner.c', 'rows.c', 'swap.c', 'work.c')
+extension_sql += files('scan.sql')

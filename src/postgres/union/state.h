@@ -1,0 +1,60 @@
+/* The state of one group's union.
+ *
+ * It starts as a list of rows. Once their polygons fill some tens of kilobytes, they and all later ones go
+ * to a canceller, and only what PostGIS has to see stays in the list. So a million small groups cost no
+ * more than their rows, and a small group with a line in it reaches PostGIS exactly as it came. */
+#ifndef SELION_POSTGRES_UNION_STATE_H
+#define SELION_POSTGRES_UNION_STATE_H
+
+#include "fmgr.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#include "geom/union/union.h"
+#include "postgres/union/stock.h"
+
+typedef enum { ROW_POLYGONS, ROW_EMPTY, ROW_OTHER } RowKind;
+
+typedef struct Row {
+    struct Row *next;
+    uint8 kind;
+    struct varlena value pg_attribute_aligned(8);
+} Row;
+
+typedef struct {
+    MemoryContext context;
+    Row *first, *last;
+    struct Edgework *edgework; /* NULL until the polygons leave the list */
+    uint32 waiting_bytes;      /* of the polygons in the list */
+    int32 srid;                /* of the first row that is not empty */
+    bool has_srid;
+    bool is_pairwise; /* ST_MemUnion, whose odd cases differ from ST_Union's */
+} UnionState;
+
+/* What one call site keeps from row to row and from group to group. */
+typedef struct {
+    UnionTools *tools;
+    Stock stock;
+    MemoryContextCallback release;
+} Workspace;
+
+Workspace *workspace_of(FunctionCallInfo fcinfo);
+
+UnionState *state_create(MemoryContext context, bool is_pairwise);
+void state_add(UnionState *state, Workspace *workspace, const struct varlena *value);
+
+/* The state's canceller, or NULL if it has none. */
+Canceller *state_canceller(const UnionState *state);
+
+/* Adds a canceller that another state wrote. */
+void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream stream);
+
+/* Leaves the state usable. Returns NULL for SQL's NULL. */
+struct varlena *state_finish(UnionState *state, Workspace *workspace);
+
+static inline bool open_value(Geometry *geometry, const struct varlena *value) {
+    return geometry_open(geometry, VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value));
+}
+
+#endif

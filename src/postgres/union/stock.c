@@ -1,0 +1,86 @@
+#include "postgres.h"
+
+#include "catalog/pg_aggregate.h"
+#include "miscadmin.h"
+#include "parser/parse_agg.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "postgres/catalog.h"
+#include "postgres/union/stock.h"
+#include "postgres/union/swap.h"
+
+static FormData_pg_aggregate aggregate_definition(bool is_pairwise) {
+    HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(union_stock_aggregate(is_pairwise)));
+    if (!HeapTupleIsValid(tuple))
+        elog(ERROR, "PostGIS's union aggregates are missing");
+    FormData_pg_aggregate definition = *(Form_pg_aggregate)GETSTRUCT(tuple);
+    ReleaseSysCache(tuple);
+    return definition;
+}
+
+static void prepare_aggregate(Stock *stock) {
+    FormData_pg_aggregate definition = aggregate_definition(false);
+    MemoryContext previous = MemoryContextSwitchTo(stock->context);
+    Oid geometry = catalog_type(TYPE_GEOMETRY);
+    Expr *call;
+    build_aggregate_transfn_expr(&geometry, 1, 0, false, definition.aggtranstype, InvalidOid,
+                                 definition.aggtransfn, InvalidOid, &call, NULL);
+    fmgr_info(definition.aggtransfn, &stock->transition);
+    fmgr_info_set_expr((Node *)call, &stock->transition);
+    fmgr_info(definition.aggfinalfn, &stock->final);
+    /* The functions ask their caller for nothing but a memory context. */
+    stock->caller = makeNode(WindowAggState);
+    MemoryContextSwitchTo(previous);
+}
+
+static NullableDatum call(FmgrInfo *function, void *caller, int count, NullableDatum first,
+                          NullableDatum second) {
+    LOCAL_FCINFO(fcinfo, 2);
+    InitFunctionCallInfoData(*fcinfo, function, count, InvalidOid, caller, NULL);
+    fcinfo->args[0] = first;
+    fcinfo->args[1] = second;
+    Datum result = FunctionCallInvoke(fcinfo);
+    return (NullableDatum){result, fcinfo->isnull};
+}
+
+static NullableDatum argument(const void *value) {
+    return (NullableDatum){PointerGetDatum(value), false};
+}
+
+static struct varlena *result_of(NullableDatum result) {
+    return result.isnull ? NULL : (struct varlena *)DatumGetPointer(result.value);
+}
+
+struct varlena *stock_union(Stock *stock, List *values) {
+    if (!stock->caller)
+        prepare_aggregate(stock);
+    stock->caller->curaggcontext = CurrentMemoryContext;
+    NullableDatum state = {.isnull = true};
+    ListCell *cell;
+    foreach (cell, values)
+        state = call(&stock->transition, stock->caller, 2, state, argument(lfirst(cell)));
+    return state.isnull ? NULL : result_of(call(&stock->final, stock->caller, 1, state, state));
+}
+
+struct varlena *stock_union_pair(Stock *stock, const struct varlena *a, const struct varlena *b) {
+    if (!stock->pair.fn_addr)
+        fmgr_info_cxt(aggregate_definition(true).aggtransfn, &stock->pair, stock->context);
+    return result_of(call(&stock->pair, NULL, 2, argument(a), argument(b)));
+}
+
+struct varlena *stock_union_pairwise(Stock *stock, List *values) {
+    if (values == NIL)
+        return NULL;
+    struct varlena *result =
+        (struct varlena *)DatumGetPointer(datumCopy(PointerGetDatum(linitial(values)), false, -1));
+    for (int i = 1; result && i < list_length(values); i++) {
+        CHECK_FOR_INTERRUPTS();
+        struct varlena *next = list_nth(values, i), *previous = result;
+        result = stock_union_pair(stock, previous, next);
+        if (result != previous)
+            pfree(previous);
+    }
+    return result;
+}

@@ -1,0 +1,18 @@
+/* Carries a partial union from a worker to the process that combines them. */
+#ifndef SELION_POSTGRES_UNION_TRANSFER_H
+#define SELION_POSTGRES_UNION_TRANSFER_H
+
+#include "postgres/union/state.h"
+
+void transfer_install(void);
+
+/* From now on, this session's parallel queries may leave files to be removed. */
+void transfer_expect(void);
+
+bytea *transfer_write(const UnionState *state);
+
+/* Adds a written state to this one, or to a new one in the context if it is NULL. */
+UnionState *transfer_read(UnionState *state, MemoryContext context, Workspace *workspace,
+                          const bytea *written);
+
+#endif

@@ -1,0 +1,170 @@
+"""ST_Union's polygons against stock PostGIS's."""
+
+import os
+import zlib
+
+import numpy as np
+import pytest
+import shapely
+
+import union_inputs
+from plans import explain, fast, stock, use_workers
+
+SEED = int(os.environ.get("SELION_SEED", "1"))
+GROUPED = "SELECT id, ST_Union(geom) FROM shapes GROUP BY id ORDER BY id"
+
+
+def random_source(name):
+    return np.random.default_rng([SEED, zlib.crc32(name.encode())])
+
+
+def load(db, groups, rng=None):
+    rows = [
+        (i, polygon)
+        for i, group in enumerate(groups)
+        for polygon in shapely.to_wkb(shapely.set_srid(group, 3347), hex=True, include_srid=True)
+    ]
+    if rng:
+        rows = [rows[i] for i in rng.permutation(len(rows))]
+    db.execute("DROP TABLE IF EXISTS shapes")
+    db.execute("CREATE TABLE shapes (id int, geom geometry) WITH (parallel_workers = 4, fillfactor = 30)")
+    with db.cursor().copy("COPY shapes FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+    db.execute("ANALYZE shapes (id)")
+
+
+def geometries(rows):
+    return shapely.from_wkb([row[-1] for row in rows])
+
+
+def at_each_worker_count(db, query):
+    results = []
+    for workers in (0, 1, 4):
+        use_workers(db, workers)
+        assert ("PARTIAL selion_union" in explain(db, query)) == (workers > 0)
+        results.append(fast(db, query, "selion_union"))
+    return results
+
+
+def assert_identical(serial, parallel):
+    assert [a[0] for rows in parallel for a, b in zip(serial, rows, strict=True) if a != b] == []
+
+
+def count_rings(geometry, least_area):
+    parts = [part for part in shapely.get_parts(geometry) if part.area > least_area]
+    return len(parts), sum(shapely.Polygon(h).area > least_area for p in parts for h in p.interiors)
+
+
+def assert_same_area(ours, theirs):
+    assert ours.is_valid, shapely.is_valid_reason(ours)
+    assert shapely.get_srid(ours) == shapely.get_srid(theirs)
+    assert ours.area == pytest.approx(theirs.area, rel=1e-9)
+    # GEOS's overlay in floating point can itself go wrong on two outlines that almost coincide.
+    grid = 2.0 ** np.floor(np.log2(np.abs(theirs.bounds).max() * 1e-13))
+    assert (
+        shapely.symmetric_difference(ours, theirs, grid_size=grid).area
+        < 1e-9 * theirs.area + 2 * grid * theirs.length
+    )
+
+
+def assert_same_rings(ours, theirs):
+    assert_same_area(ours, theirs)
+    assert count_rings(ours, 1e-12 * theirs.area) == count_rings(theirs, 1e-12 * theirs.area)
+
+
+def assert_same_points(ours, theirs):
+    assert ours.is_valid, shapely.is_valid_reason(ours)
+    assert (ours.geom_type, shapely.get_srid(ours)) == (theirs.geom_type, shapely.get_srid(theirs))
+    assert ours.equals(theirs)
+    assert count_rings(ours, 0) == count_rings(theirs, 0)
+
+
+CASES = [
+    pytest.param(name, make, check, id=name)
+    for makers, check in [
+        (union_inputs.EXACT, assert_same_points),
+        (union_inputs.GENERAL, assert_same_rings),
+        (union_inputs.NEAR, assert_same_area),
+    ]
+    for name, make in makers.items()
+]
+
+
+@pytest.mark.parametrize(("name", "make", "check"), CASES)
+def test_seeded_groups(db, name, make, check):
+    rng = random_source(name)
+    large = 100 if name in ("fan", "shaken_copies") else 800
+    load(db, [make(rng, size) for size in [4] * 20 + [12] * 15 + [40] * 4 + [large]], rng)
+    serial, *parallel = at_each_worker_count(db, GROUPED)
+    for ours, theirs in zip(geometries(serial), geometries(stock(db, GROUPED)), strict=True):
+        check(ours, theirs)
+    assert_identical(serial, parallel)
+
+
+def test_invalid_polygons_take_nothing_from_valid_ones(db):
+    rng = random_source("invalid")
+    groups = [
+        union_inputs.scribbles(rng, size) + union_inputs.cells(rng, size * 4) for size in [3] * 100 + [300]
+    ]
+    load(db, groups, rng)
+    serial, *parallel = at_each_worker_count(db, GROUPED)
+    for group, ours in zip(groups, geometries(serial), strict=True):
+        assert ours.is_valid
+        assert shapely.union_all(union_inputs.valid(group)).difference(ours, grid_size=2**-40).area < 1e-9
+        assert ours.difference(shapely.union_all(shapely.convex_hull(group)).buffer(1e-9)).is_empty
+    assert_identical(serial, parallel)
+
+
+@pytest.mark.parametrize(
+    ("invalid", "area"),
+    [
+        ("POLYGON((0 0, 4 4, 4 0, 0 4, 0 0))", 16),
+        ("POLYGON((0 0, 8 4, 8 0, 0 1, 0 0))", 16 + 4 * 2.75),
+        ("POLYGON((4 0, 8 0, 8 4, 4 4, 4 0), (1 1, 3 1, 3 3, 1 3, 1 1))", 32),
+        ("POLYGON((4 0, 8 0, 8 4, 4 4, 4 0), (2 1, 6 1, 6 3, 2 3, 2 1))", 28),
+        ("POLYGON((1 1, 2 1, 2 2, 1 2, 1 1), (-1 -1, 5 -1, 5 5, -1 5, -1 -1))", 16),
+        (
+            "POLYGON((-2 -2, 6 -2, 6 6, -2 6, -2 -2), (-1 -1, 5 -1, 5 5, -1 5, -1 -1), (1 1, 2 1, 2 2, 1 1))",
+            44,
+        ),
+        ("POLYGON((0 0, 9 9, 0 0, 0 0))", 16),
+    ],
+)
+def test_an_invalid_polygon_beside_a_square(db, invalid, area):
+    query = f"SELECT ST_Union(g) FROM (VALUES (ST_MakeEnvelope(0, 0, 4, 4)), ('{invalid}')) AS v(g)"
+    (ours,) = geometries(fast(db, query, "selion_union"))
+    assert ours.is_valid
+    assert ours.covers(shapely.box(0, 0, 4, 4))
+    assert ours.area == pytest.approx(area)
+
+
+@pytest.mark.no_sanitizer
+@pytest.mark.parametrize(
+    "name",
+    [
+        "canada-polling-divisions-saguenay.parquet",
+        "scotland-data-zones.parquet",
+        "new-brunswick-latin1.shp.zip",
+    ],
+)
+def test_real_coverages(db, shared, name):
+    geopandas = pytest.importorskip("geopandas")
+    path = shared / "data" / "polygons" / name
+    frame = geopandas.read_parquet(path) if path.suffix == ".parquet" else geopandas.read_file(path)
+    load(db, [union_inputs.valid(frame.geometry)], random_source(name))
+    query = "SELECT ST_Union(geom) FROM shapes"
+    serial, *parallel = at_each_worker_count(db, query)
+    assert_same_rings(*geometries(serial), *geometries(stock(db, query)))
+    assert_identical(serial, parallel)
+
+
+@pytest.mark.parametrize("level", ["portable", "avx2"])
+def test_every_instruction_set_gives_the_same_bytes(db, start_server, monkeypatch, level):
+    rng = random_source(level)
+    groups = [make(rng, 200) for make in (union_inputs.discs, union_inputs.frames, union_inputs.scribbles)]
+    load(db, groups)
+    monkeypatch.setenv("SELION_SIMD", level)
+    with start_server().connect("spatial") as lowered:
+        load(lowered, groups)
+        assert fast(lowered, GROUPED, "selion_union") == fast(db, GROUPED, "selion_union")

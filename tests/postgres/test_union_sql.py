@@ -1,0 +1,195 @@
+"""The union aggregates in every form of query, and on input that is left to PostGIS."""
+
+import threading
+
+import psycopg
+import pytest
+
+from plans import explain, fast, stock, use_workers
+
+SQUARE = "POLYGON((0 0,2 0,2 2,0 2,0 0))"
+OVERLAPPING = "POLYGON((1 1,3 1,3 3,1 3,1 1))"
+RAISED = "POLYGON Z((0 0 1,2 0 1,2 2 5,0 2 1,0 0 1))"
+AGGREGATES = [("ST_Union", "selion_union"), ("ST_MemUnion", "selion_memunion")]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tables(server, database):
+    with server.connect(database) as db:
+        db.execute("""
+            CREATE TABLE tiles WITH (parallel_workers = 4) AS
+            SELECT i AS id, CASE WHEN i < 1500 THEN 0 ELSE i / 3 END AS uneven,
+                   ST_MakeEnvelope(i % 50, i / 50, i % 50 + 1, i / 50 + 1) AS geom
+            FROM generate_series(0, 1999) AS i WHERE i % 7 > 0;
+            ANALYZE tiles""")
+
+
+def normal(expression):
+    return f"ST_AsEWKT(ST_Normalize({expression}))"
+
+
+@pytest.mark.parametrize("workers", [0, 4])
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT uneven, {normal('ST_Union(geom)')} FROM tiles GROUP BY 1 ORDER BY 1",
+        f"SELECT {normal('ST_Union(geom) FILTER (WHERE id % 3 = 0)')}, {normal('ST_Union(geom)')} FROM tiles",
+        f"SELECT {normal('ST_Union(geom) FILTER (WHERE false)')} FROM tiles",
+        f"SELECT {normal('ST_Union(DISTINCT geom)')} FROM tiles, generate_series(1, 2)",
+        f"SELECT {normal('ST_Union(geom ORDER BY id DESC)')} FROM tiles",
+        f"SELECT id % 2, {normal('ST_Union(geom)')} FROM tiles WHERE id < 900 GROUP BY ROLLUP (1) ORDER BY 1",
+        "SELECT uneven FROM tiles GROUP BY 1 HAVING ST_Area(ST_Union(geom)) > 2 ORDER BY 1",
+        f"SELECT {normal('ST_Union(geom) OVER (ORDER BY id / 300)')} FROM tiles WHERE id < 900 ORDER BY id",
+        f"SELECT {normal('ST_Union(geom) OVER (ORDER BY id ROWS 3 PRECEDING)')} FROM tiles "
+        "WHERE id < 99 ORDER BY id",
+        f"SELECT (SELECT {normal('ST_Union(geom)')} FROM tiles WHERE id < n) "
+        "FROM generate_series(0, 900, 300) n",
+        "WITH u AS (SELECT ST_Union(geom) g FROM tiles GROUP BY id / 99) "
+        f"SELECT {normal('ST_Union(g)')} FROM u",
+    ],
+)
+def test_forms_of_query(db, query, workers):
+    use_workers(db, workers)
+    assert fast(db, query, "selion_union") == stock(db, query)
+
+
+@pytest.mark.parametrize(("strategy", "off"), [("HashAggregate", "sort"), ("GroupAggregate", "hashagg")])
+@pytest.mark.parametrize("workers", [0, 1])
+def test_grouping_in_little_memory(db, strategy, off, workers):
+    query = f"SELECT uneven, {normal('ST_Union(geom)')} FROM tiles GROUP BY 1"
+    use_workers(db, workers)
+    db.execute(f"SET enable_{off} = off; SET work_mem = '64kB'")
+    assert strategy in explain(db, query)
+    assert sorted(fast(db, query, "selion_union")) == sorted(stock(db, query))
+
+
+def outcome(run):
+    try:
+        return run()
+    except psycopg.Error as error:
+        return error.sqlstate
+
+
+@pytest.mark.parametrize(("aggregate", "own"), AGGREGATES)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [None],
+        [SQUARE],
+        ["SRID=4326;MULTIPOLYGON(((1 1,3 1,3 1,3 3,1 1)))", None],
+        ["POLYGON((0 0,4 4,4 0,0 4,0 0))"],
+        ["POLYGON EMPTY"],
+        ["POINT EMPTY", "SRID=4326;MULTIPOLYGON EMPTY", None],
+        ["MULTIPOLYGON(((1 1,3 1,3 3,1 1)))", "LINESTRING EMPTY"],
+        ["POINT(1 1)", "POINT(0 0)", "POINT(1 1)"],
+        ["LINESTRING(0 0,2 2)", "LINESTRING(0 2,2 0)", "LINESTRING(5 5,6 6)"],
+        [SQUARE, "LINESTRING(-1 1,9 1)", OVERLAPPING, "POINT(7 7)"],
+        [RAISED, RAISED.replace("2 2 5", "3 3 9")],
+        [RAISED.replace("Z", "M"), RAISED.replace("Z", "M").replace("2 2", "3 3")],
+        [SQUARE, RAISED],
+        [SQUARE, "SRID=4326;" + OVERLAPPING],
+        [SQUARE, OVERLAPPING, "SRID=4326;POLYGON EMPTY", "POINT(8 8)"],
+        [SQUARE, "CURVEPOLYGON(CIRCULARSTRING(1 1,3 1,1 1))"],
+        [SQUARE, "TRIANGLE((1 1,3 1,3 3,1 1))"],
+        [SQUARE, "POLYGON((1 1,1e100 1,3 3,1 1))"],
+        [SQUARE, "POLYGON((5 5,NaN 5,6 6,5 5))"],
+    ],
+    ids=str,
+)
+def test_odd_input_gives_stocks_bytes_or_its_error(db, aggregate, own, rows):
+    values = ", ".join(f"('{row}')" if row else "(NULL)" for row in rows)
+    query = (
+        f"SELECT {aggregate}(g), ST_MemSize({aggregate}(g)) FROM (SELECT g::geometry "
+        f"FROM (VALUES {values}) v(g)) s"
+    )
+    assert outcome(lambda: fast(db, query, own)) == outcome(lambda: stock(db, query))
+
+
+@pytest.mark.parametrize(("aggregate", "own"), AGGREGATES)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["POLYGON EMPTY", SQUARE, None, OVERLAPPING, "POINT Z EMPTY"],
+        [f"GEOMETRYCOLLECTION({SQUARE},MULTIPOLYGON(((5 5,6 5,6 6,5 5)),EMPTY))", OVERLAPPING],
+        [SQUARE, "POLYGON((2 -0,4 -0,4 2,2 2,2 2,2 -0))"],
+    ],
+    ids=str,
+)
+def test_polygons_in_odd_wrappings(db, aggregate, own, rows):
+    values = ", ".join(f"('{row}')" if row else "(NULL)" for row in rows)
+    union = f"{aggregate}(g::geometry)"
+    query = (
+        f"SELECT GeometryType({union}), ST_Area({union}), ST_Perimeter({union}), {union}::box2d "
+        f"FROM (VALUES {values}) v(g)"
+    )
+    assert fast(db, query, own) == stock(db, query)
+
+
+@pytest.mark.parametrize("workers", [0, 4])
+@pytest.mark.parametrize(
+    "late",
+    [
+        "LINESTRING(-5 0.5,99 0.5)",
+        "POINT(-1 -1)",
+        "POINT EMPTY",
+        RAISED,
+        "CURVEPOLYGON(CIRCULARSTRING(-9 1,-3 1,-9 1))",
+    ],
+)
+def test_other_types_after_edges_were_cancelled(db, late, workers):
+    use_workers(db, workers)
+    union = f"ST_Union(CASE WHEN id = 1999 THEN '{late}' ELSE geom END)"
+    query = f"SELECT {normal('u')} FROM (SELECT {union} AS u FROM tiles) s"
+    assert outcome(lambda: fast(db, query, "selion_union")) == outcome(lambda: stock(db, query))
+
+
+@pytest.mark.parametrize("workers", [0, 4])
+def test_memunion_of_many(db, workers):
+    use_workers(db, workers)
+    query = f"SELECT {normal('%s(geom)')} FROM tiles"
+    assert fast(db, query % "ST_MemUnion", "selion_memunion") == stock(db, query % "ST_Union")
+    points = "SELECT ST_NumGeometries(ST_MemUnion(ST_Centroid(geom))) FROM tiles WHERE id < 200"
+    assert fast(db, points, "selion_memunion") == stock(db, points)
+    with pytest.raises(psycopg.Error, match="mixed SRID"):
+        db.execute("SELECT ST_MemUnion(ST_SetSRID(geom, 4326 * (id / 1000))) FROM tiles")
+
+
+def test_what_stays_with_postgis(db):
+    assert "selion_union" not in explain(db, "SELECT ST_Union(geom, 0.5) FROM tiles")
+    assert "selion_union" not in explain(db, "SELECT ST_Union(ST_Centroid(geom)::geometry(Point)) FROM tiles")
+
+
+def temporary_files(server):
+    return list((server.folder / "data" / "base").glob("pgsql_tmp/*"))
+
+
+def test_a_large_state_goes_through_a_file_that_is_removed(server, db):
+    db.execute("""
+        CREATE TABLE discs WITH (parallel_workers = 1) AS
+        SELECT ST_Buffer(ST_Point(i % 100 * 3, i / 100 * 3), 1) AS geom FROM generate_series(1, 6000) AS i""")
+    query = "SELECT md5(ST_AsEWKB(ST_Union(geom))) FROM discs"
+    use_workers(db, 0)
+    serial = fast(db, query, "selion_union")
+    use_workers(db, 1)
+    db.execute("SET work_mem = '64kB'; SET log_temp_files = 0")
+    assert fast(db, query, "PARTIAL selion_union") == serial
+    assert ".fileset/union." in server.log.read_text()
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        db.execute("SELECT 1 / (ST_NumGeometries(ST_Union(geom)) - 6000) FROM discs")
+    db.execute("SELECT 1")
+    assert temporary_files(server) == []
+
+
+def test_cancel_stops_the_threads(db):
+    """Four lattices of long bars, each with millions of crossings."""
+    bars = """
+        SELECT ST_Union(ST_Collect(ST_MakeEnvelope(x + i, 0, x + i + 0.5, 3000),
+        ST_MakeEnvelope(x, i, x + 3000, i + 0.5)))
+        FROM generate_series(0, 2999) AS i, generate_series(0, 15000, 5000) AS x"""
+    assert "selion_union" in explain(db, bars)
+    timer = threading.Timer(0.3, db.cancel)
+    timer.start()
+    with pytest.raises(psycopg.errors.QueryCanceled, match="user request"):
+        db.execute(bars)
+    timer.join()
+    assert db.execute("SELECT ST_Area(ST_Union(geom)) FROM tiles").fetchone() == (1714,)
