@@ -135,5 +135,5 @@ gpu-bundle:
 	scripts/gpu_bundle.sh $(BUILD) $(BUILD)/gpu-bundle
 
 bench: setup-bench $(VENV)/ready newest-build
-	set -f; SELION_BUILD=$(BUILD)/with-newest PYTHONPATH=tools:$(BUILD)/with-newest/python $(VENV)/bin/python -m bench \
+	@set -f; SELION_BUILD=$(BUILD)/with-newest PYTHONPATH=tools:$(BUILD)/with-newest/python $(VENV)/bin/python -m bench \
 	    --inputs "$(INPUTS)" --peers $(NEWEST) --output $(BUILD)/bench $(if $(PBF),--extract "$$PBF") $(CASES)

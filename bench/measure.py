@@ -75,9 +75,10 @@ class Tally:
         return not slow and (self.runs < 3 or self.spent < BUDGET_SECONDS)
 
     def run(self) -> None:
+        start = time.perf_counter()
         run = self.side()
         self.runs += 1
-        self.spent += run.seconds
+        self.spent += time.perf_counter() - start
         self.best = min(self.best, run, key=lambda run: run.seconds)
 
 

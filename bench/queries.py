@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -36,9 +38,10 @@ TARGETS: dict[str, dict[str, float]] = {
 TWO_CORE_TARGETS = {"join_2m": 1.6, "union_pd": 1.5, "union_buffers": 1.5}
 NEVER_SLOWER = ["lookup", "join_ten_rows", "join_limit", "union_two_squares", "union_triples", "union_lines"]
 PGBENCH_SCRIPTS = {"pgbench_select": "select-only", "pgbench_tpcb": "tpcb-like"}
+PGBENCH_TRANSACTIONS = 1000
 WITHIN_5_PERCENT = 1 / 1.05
 OGR_OPTIONS = {"pd": ["-a_srs", "EPSG:3347"], "zones": [], "countries": ["countries"]}
-STOCK = "selion.enabled = off"
+SELION, STOCK = "selion.enabled = on", "selion.enabled = off"
 
 
 def named_statements(name: str) -> dict[str, str]:
@@ -63,10 +66,9 @@ class Workload:
     def admin(self) -> psycopg.Connection[Any]:
         return self.rig.enter_context(self.connect(STOCK))
 
-    def connect(self, *settings: str) -> psycopg.Connection[Any]:
+    def connect(self, setting: str) -> psycopg.Connection[Any]:
         connection = self.rig.server.connect(self.database)
-        for setting in settings:
-            connection.execute(f"SET {setting}")
+        connection.execute(f"SET {setting}")
         return connection
 
     def provide_tables(self, statement: str) -> None:
@@ -89,15 +91,15 @@ class Workload:
             options = ["-nlt", "PROMOTE_TO_MULTI", "-lco", "GEOMETRY_NAME=geom", "-lco", "PRECISION=NO"]
             self.rig.peer("ogr2ogr", f"PG:{dsn}", source, *OGR_OPTIONS[table], "-nln", table, *options)
 
-    def race(self, name: str, ours: list[str], theirs: list[str], *, check_plan: bool = True) -> Figures:
-        """Runs a query under two lists of settings, each on a connection of its own."""
+    def race(self, name: str, ours: str, theirs: str, *, check_plan: bool = True) -> Figures:
+        """Runs a query under two settings. One connection serves both, since backends differ in speed."""
         query = QUERIES[name]
         self.provide_tables(query)
-        with self.connect(*ours) as selion, self.connect(*theirs) as peer:
-            plan = str(selion.execute(f"EXPLAIN (VERBOSE) {query}").fetchall())
+        with self.connect(ours) as connection:
+            plan = str(connection.execute(f"EXPLAIN (VERBOSE) {query}").fetchall())
             if check_plan and "selion" not in plan.lower():
                 raise WrongError(f"Selion is not in the plan: {plan}")
-            return race(partial(run_query, selion, query), partial(run_query, peer, query))
+            return race(*(partial(run_query, connection, setting, query) for setting in (ours, theirs)))
 
     def pgbench(self, script: str) -> Figures:
         program = [self.rig.server.bindir / "pgbench", self.rig.server.dsn(self.database)]
@@ -106,21 +108,39 @@ class Workload:
         def run(enabled: str) -> Run:
             # Waiting for the disk would hide the planner's time.
             env = os.environ | {"PGOPTIONS": f"-c selion.enabled={enabled} -c synchronous_commit=off"}
-            report = execute(*program, "--builtin", script, "--transactions", 500, env=env)
-            return Run(500 / float(re.findall(r"tps = ([\d.]+)", report)[0]))
+            report = execute(*program, "--builtin", script, "--transactions", PGBENCH_TRANSACTIONS, env=env)
+            return Run(PGBENCH_TRANSACTIONS / float(re.findall(r"tps = ([\d.]+)", report)[0]))
 
-        return race(partial(run, "on"), partial(run, "off"))
+        with on_one_core(os.getpid(), self.rig.server.process.pid):
+            return race(partial(run, "on"), partial(run, "off"))
 
 
-def run_query(connection: psycopg.Connection[Any], query: str) -> Run:
-    return timed(lambda: connection.execute(query), lambda cursor: sorted(cursor.fetchall()))
+@contextmanager
+def on_one_core(*parents: int) -> Iterator[None]:
+    """Holds the children of these processes together: where they land can change a round trip by a third."""
+    cores = os.sched_getaffinity(0)
+    try:
+        for parent in parents:
+            os.sched_setaffinity(parent, {min(cores)})
+        yield
+    finally:
+        for parent in parents:
+            os.sched_setaffinity(parent, cores)
+
+
+def run_query(connection: psycopg.Connection[Any], setting: str, query: str) -> Run:
+    connection.execute(f"SET {setting}")
+    once = partial(timed, lambda: connection.execute(query), lambda cursor: sorted(cursor.fetchall()))
+    run = once()
+    # A short query would be charged for the caches that a change of setting empties.
+    return once() if run.seconds < 0.01 else run
 
 
 def cases(rig: Rig) -> list[Case]:
     work = Workload(rig)
-    one_core, two_cores = ([f"max_parallel_workers_per_gather = {workers}"] for workers in (0, 1))
+    one_core, two_cores = (f"max_parallel_workers_per_gather = {workers}" for workers in (0, 1))
     found = [
-        Case(group, name, "PostGIS", target, partial(work.race, name, [], [STOCK]), headline=True)
+        Case(group, name, "PostGIS", target, partial(work.race, name, SELION, STOCK), headline=True)
         for group, targets in TARGETS.items()
         for name, target in targets.items()
     ]
@@ -128,7 +148,7 @@ def cases(rig: Rig) -> list[Case]:
         measure = partial(work.race, name, two_cores, one_core)
         found.append(Case("cores", f"{name}_two_cores", "Selion on one core", target, measure))
     for name in NEVER_SLOWER:
-        measure = partial(work.race, name, [], [STOCK], check_plan=False)
+        measure = partial(work.race, name, SELION, STOCK, check_plan=False)
         found.append(Case("never-slower", name, "PostGIS", WITHIN_5_PERCENT, measure))
     for name, script in PGBENCH_SCRIPTS.items():
         measure = partial(work.pgbench, script)
