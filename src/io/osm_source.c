@@ -82,6 +82,8 @@ bool osm_source_open(Source **source, const SourceRequest *request, Error *error
     if (!osm->source.tables)
         return fail_memory(error);
     osm->reader = selion_open(request->path, request->options, error);
+    if (!osm->reader && request->options->read.memory && strstr(error->message, "--memory"))
+        return fail_context(error, "reading gets three quarters of --memory");
     if (!osm->reader)
         return false;
     if (request->one_table && __builtin_popcount(request->options->read.layers) != 1)

@@ -87,7 +87,10 @@ typedef struct {
     Complaints complaints;
 } Writer;
 
+/* Some drivers ignore failed writes, which then show only in errno. */
 static bool check(const Writer *writer, bool succeeded, Error *error) {
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO)
+        return fail_errno(error, "cannot write %s", writer->format->output);
     return gdal_check(&writer->complaints, succeeded, error) ||
            fail_context(error, "cannot write %s", writer->format->output);
 }
@@ -165,6 +168,7 @@ bool gdal_write(Job *job, const Format *format, const char *path, Error *error) 
         free(name);
         return name ? false : fail_memory(error);
     }
+    errno = 0;
     writer.dataset = gdal.GDALCreate(format->driver, name, 0, 0, 0, GDT_Unknown, NULL);
     bool written = check(&writer, writer.dataset != NULL, error) && write_tables(&writer, error);
     if (writer.dataset)

@@ -187,16 +187,15 @@ static void finish_values(ChunkEncoder *encoder, FieldType type) {
     }
 }
 
-/* The low bytes of coordinates are noise. Entropy coding doubles their time and saves less than a tenth, so they
- * get a level of zstd that only looks for repeats. */
+/* The low bytes of coordinates are noise. Entropy coding doubles their time and saves less than a tenth, so
+ * they get a level of zstd that only looks for repeats. */
 static bool compress(ChunkEncoder *encoder, const Buffer *raw, Error *error) {
     const int level = encoder->leaf->path[encoder->leaf->depth]->type == FIELD_WKB ? -5 : 1;
     const size_t bound = ZSTD_compressBound(raw->size);
     void *out = buffer_reserve(&encoder->compressed, bound);
     if (!out || (!encoder->compressor && !(encoder->compressor = ZSTD_createCCtx())))
         return fail_memory(error);
-    const size_t size =
-        ZSTD_compressCCtx(encoder->compressor, out, bound, raw->data, raw->size, level);
+    const size_t size = ZSTD_compressCCtx(encoder->compressor, out, bound, raw->data, raw->size, level);
     if (ZSTD_isError(size))
         return fail(error, ENOMEM, "zstd: %s", ZSTD_getErrorName(size));
     encoder->compressed.size += size;

@@ -8,8 +8,8 @@
 /* A row group ends with the slab that reaches either. */
 enum { GROUP_ROWS = 64 << 10, GROUP_SIZE = 16 << 20 };
 
-bool parquet_file_init(ParquetFile *file, const Table *table, const Staging *staging, size_t number, size_t memory,
-                       Error *error) {
+bool parquet_file_init(ParquetFile *file, const Table *table, const Staging *staging, size_t number,
+                       size_t memory, Error *error) {
     *file = (ParquetFile){.path = staging->paths.items[number],
                           .destination = staging->destination,
                           .group_limit = MIN(GROUP_SIZE, memory)};
@@ -76,8 +76,9 @@ static bool arrange_group(ParquetFile *file, Buffer *pieces) {
 
 static bool write_group(ParquetFile *file, Error *error) {
     Buffer pieces = {0};
-    const bool written = open_once(file, error) && (!file->group_rows || arrange_group(file, &pieces) || fail_memory(error)) &&
-                         append(file, BUFFER_ITEMS(&pieces, struct iovec), BUFFER_COUNT(&pieces, struct iovec), error);
+    const bool written =
+        open_once(file, error) && (!file->group_rows || arrange_group(file, &pieces) || fail_memory(error)) &&
+        append(file, BUFFER_ITEMS(&pieces, struct iovec), BUFFER_COUNT(&pieces, struct iovec), error);
     buffer_free(&pieces);
     free_slabs(file);
     return written;
@@ -93,12 +94,14 @@ bool parquet_file_add(ParquetFile *file, Slab *slab, Error *error) {
     file->group_rows += slab->rows;
     file->group_size += slab->bytes.size;
     *slab = (Slab){0};
-    return (file->group_rows < GROUP_ROWS && file->group_size < file->group_limit) || write_group(file, error);
+    return (file->group_rows < GROUP_ROWS && file->group_size < file->group_limit) ||
+           write_group(file, error);
 }
 
 bool parquet_file_finish(ParquetFile *file, Error *error) {
     Buffer footer = {0};
-    const bool written = write_group(file, error) && file_layout_write_footer(&file->layout, &footer, error) &&
+    const bool written = write_group(file, error) &&
+                         file_layout_write_footer(&file->layout, &footer, error) &&
                          append(file, &(struct iovec){footer.data, footer.size}, 1, error);
     buffer_free(&footer);
     if (!written)

@@ -18,8 +18,8 @@ typedef struct {
 } ParquetFile;
 
 /* `memory` bounds what an unfinished row group holds. */
-bool parquet_file_init(ParquetFile *file, const Table *table, const Staging *staging, size_t number, size_t memory,
-                       Error *error);
+bool parquet_file_init(ParquetFile *file, const Table *table, const Staging *staging, size_t number,
+                       size_t memory, Error *error);
 /* Moves the slab's content out of it. */
 bool parquet_file_add(ParquetFile *file, Slab *slab, Error *error);
 bool parquet_file_finish(ParquetFile *file, Error *error);

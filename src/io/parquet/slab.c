@@ -58,8 +58,8 @@ static void set_box(struct ArrowArray *boxes, int64_t row, Extent extent) {
 
 static bool note_type(Survey *survey, const Table *table, uint32_t type, Error *error) {
     if (wkb_has_m(type) || wkb_shape(type) > WKB_COLLECTION)
-        return fail(error, ENOTSUP, "%s has a %s%s, which GeoParquet 1.1 cannot hold; convert to .gpkg", table->name,
-                    wkb_shape_name(type), wkb_has_m(type) ? " with M values" : "");
+        return fail(error, ENOTSUP, "%s has a %s%s, which GeoParquet 1.1 cannot hold; convert to .gpkg",
+                    table->name, wkb_shape_name(type), wkb_has_m(type) ? " with M values" : "");
     survey->shapes[wkb_has_z(type)] |= 1U << wkb_shape(type);
     return true;
 }
@@ -75,7 +75,9 @@ static bool make_boxes(Slab *slab, const Table *table, struct ArrowArray *boxes,
         for (int64_t row = 0; row < batch->length; row++) {
             if (array_has(geometries, row) &&
                 !note_type(&slab->survey, table,
-                           field->type == FIELD_WKB ? wkb_type(array_bytes(geometries, row).data) : table->wkb_type, error))
+                           field->type == FIELD_WKB ? wkb_type(array_bytes(geometries, row).data)
+                                                    : table->wkb_type,
+                           error))
                 return false;
             const Extent extent = geometry_extent(field, geometries, row);
             extent_merge(&slab->survey.extent, extent);
@@ -85,8 +87,8 @@ static bool make_boxes(Slab *slab, const Table *table, struct ArrowArray *boxes,
     return true;
 }
 
-static bool encode_leaf(Slab *slab, const Leaf *leaf, const struct ArrowArray *boxes,
-                        ChunkEncoder *encoder, Error *error) {
+static bool encode_leaf(Slab *slab, const Leaf *leaf, const struct ArrowArray *boxes, ChunkEncoder *encoder,
+                        Error *error) {
     const struct ArrowArray *batches = BUFFER_ITEMS(&slab->batches, struct ArrowArray);
     Chunk *chunk = buffer_extend(&slab->chunks, sizeof *chunk);
     if (!chunk)

@@ -1,5 +1,6 @@
-/* The calling thread gathers batches into slabs, a crew encodes them, and the calling thread takes them back in
- * order and writes them. The crew works across files, so one file's end overlaps with the next one's start. */
+/* The calling thread gathers batches into slabs, a crew encodes them, and the calling thread takes them back
+ * in order and writes them. The crew works across files, so one file's end overlaps with the next one's
+ * start. */
 #include "io/parquet/writer.h"
 
 #include <stdlib.h>
@@ -32,8 +33,7 @@ typedef struct {
 
 static bool encode_part(Task *task, int worker, Error *error) {
     Part *part = (Part *)task;
-    return !part->slab.rows ||
-           slab_encode(&part->slab, &part->file->layout, &part->encoders[worker], error);
+    return !part->slab.rows || slab_encode(&part->slab, &part->file->layout, &part->encoders[worker], error);
 }
 
 static void free_part(Task *task) {
@@ -80,8 +80,7 @@ static bool add_batch(Writer *writer, ParquetFile *file, struct ArrowArray *batc
     part->ends_file = !batch->release;
     if (!part->ends_file && !slab_add(&part->slab, file->layout.table, batch, error))
         return false;
-    if (part->ends_file || part->slab.rows >= SLAB_ROWS ||
-        part->slab.size >= SLAB_SIZE) {
+    if (part->ends_file || part->slab.rows >= SLAB_ROWS || part->slab.size >= SLAB_SIZE) {
         writer->backlog += part->slab.size;
         writer->gathering = NULL;
         crew_submit(writer->crew, &part->task);
@@ -123,7 +122,7 @@ static bool write_tables(Writer *writer, Error *error) {
         free_part(&writer->gathering->task);
     for (int i = 0; i < job->threads; i++)
         chunk_encoder_free(&writer->encoders[i]);
-    for (size_t i = 0; i < job->table_count; i++) 
+    for (size_t i = 0; i < job->table_count; i++)
         parquet_file_free(&writer->files[i]);
     return written;
 }

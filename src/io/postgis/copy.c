@@ -60,7 +60,8 @@ static inline size_t copy_plain(uint8_t *out, const uint8_t *in) {
     uint64_t word;
     memcpy(&word, in, sizeof word);
     memcpy(out, &word, sizeof word);
-    const uint64_t found = (((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones)) & ~word & 0x80 * ones;
+    const uint64_t found =
+        (((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones)) & ~word & 0x80 * ones;
     return found ? (size_t)__builtin_ctzll(found) / 8 : sizeof word;
 }
 

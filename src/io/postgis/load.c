@@ -114,7 +114,6 @@ static selion_outcome *commit(Load *load, Error *error) {
     first->context = &load->job;
     if (!destination_make_room(destination, first, error))
         return NULL;
-    first->poll = NULL;
 
     TextList names = {0};
     bool committed = true;
@@ -126,7 +125,10 @@ static selion_outcome *commit(Load *load, Error *error) {
     committed = outcome != NULL;
     for (int i = 1; committed && i < load->lane_count; i++)
         committed = database_run(&load->lanes[i].database, error, "COMMIT");
-    if (committed && destination_publish(destination, first, error))
+    committed = committed && destination_publish(destination, first, error);
+    /* From here on a cancel could not say what became of the tables. */
+    first->poll = NULL;
+    if (committed && database_run(first, error, "COMMIT"))
         return outcome;
     selion_outcome_free(outcome);
     return NULL;
