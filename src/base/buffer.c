@@ -1,6 +1,9 @@
 #include "base/buffer.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+
+enum { PAGE = 4 << 10, LARGE_BUFFER = 8 << 20 };
 
 bool buffer_grow(Buffer *buffer, size_t extra) {
     if (extra > SIZE_MAX / 4 - buffer->size)
@@ -9,6 +12,9 @@ bool buffer_grow(Buffer *buffer, size_t extra) {
     uint8_t *data = realloc(buffer->data, capacity);
     if (!data)
         return false;
+    /* A page fault for every 4 KiB costs more than filling it. */
+    if (capacity >= LARGE_BUFFER)
+        madvise(data - (uintptr_t)data % PAGE, capacity + (uintptr_t)data % PAGE, MADV_HUGEPAGE);
     buffer->data = data;
     buffer->capacity = capacity;
     return true;

@@ -30,7 +30,8 @@ struct Pipeline {
 };
 
 static bool can_start_task(const Pipeline *pipeline) {
-    return pipeline->started < pipeline->limit && pipeline->started - pipeline->taken < pipeline->plan.backlog;
+    return pipeline->started < pipeline->limit &&
+           pipeline->started - pipeline->taken < pipeline->plan.backlog;
 }
 
 /* The lock is held before and after. */

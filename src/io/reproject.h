@@ -20,6 +20,8 @@ Reprojection *reprojection_new(const char *source, const char *target, int worke
 void reprojection_free(Reprojection *reprojection);
 /* It lasts as long as the reprojection. */
 const Crs *reprojection_target(const Reprojection *reprojection);
+/* The transform as a PROJ string, or NULL if PROJ picks among several. It lasts until the next call. */
+const char *reprojection_definition(const Reprojection *reprojection);
 /* Transforms in place; `stride` is in bytes. Calls with different worker numbers can run at once. */
 bool reproject(Reprojection *reprojection, int worker, double *x, double *y, size_t stride, size_t count,
                Error *error);

@@ -101,13 +101,14 @@ SHARED Assembly assemble_rings(const Ring *ways, uint32_t count, size_t vertex_c
     Ring *list = SCRATCH_ARRAY(&scratch, Ring, count), *nested = SCRATCH_ARRAY(&scratch, Ring, count);
     Location *vertices = SCRATCH_ARRAY(&scratch, Location, vertex_count);
     const uint32_t chain_count = build_chains(ways, count, list, vertices, scratch);
-    nest_rings(list, chain_count, nested, scratch);
+    const bool chains_are_apart = nest_rings(list, chain_count, nested, scratch);
 
     /* The ring list: closed ways in member order, then the chains, each polygon of them backwards. */
     Assembly assembly = {nested, 0, false};
     for (uint32_t way = 0; way < count; way++)
         if (ring_is_closed(&ways[way]))
             list[assembly.count++] = ways[way];
+    const bool all_are_apart = chains_are_apart && !assembly.count;
     for (uint32_t shell = 0, end; shell < chain_count; shell = end) {
         for (end = shell + 1; end < chain_count && nested[end].is_hole;)
             end++;
@@ -118,7 +119,10 @@ SHARED Assembly assemble_rings(const Ring *ways, uint32_t count, size_t vertex_c
                 list[assembly.count++] = nested[i];
         }
     }
-    nest_rings(list, assembly.count, nested, scratch);
+    if (all_are_apart)
+        assembly.rings = list;
+    else
+        nest_rings(list, assembly.count, nested, scratch);
     return assembly;
 }
 

@@ -4,8 +4,6 @@
 #include <emmintrin.h>
 #endif
 
-enum { TABLE_STRING = 1 };
-
 static bool list_elements(Block *block, ByteRange group, Error *error) {
     for (WireField field; bytes_left(group);) {
         const uint8_t *length = group.at;

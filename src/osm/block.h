@@ -73,14 +73,6 @@ static inline bool message_read(ByteRange bytes, Message *message, Buffer *room,
     return LIKELY(!message->in_pieces) || message_join(bytes, message, room, error);
 }
 
-/* A way's or relation's id, without parsing the rest. */
-static inline int64_t element_id(ByteRange element) {
-    for (WireField field; wire_field(&element, &field);)
-        if (field.number == FIELD_ID)
-            return (int64_t)field.value;
-    return 0;
-}
-
 static inline String *block_string(const Block *block, uint64_t index, Error *error) {
     if (LIKELY(index < BUFFER_COUNT(&block->strings, String)))
         return BUFFER_ITEMS(&block->strings, String) + index;

@@ -52,7 +52,7 @@ typedef struct {
 /* A segment tree has at most a box per four vertices, plus two. */
 SHARED size_t nesting_scratch_size(size_t rings, size_t vertices) {
     return rings *
-               (3 * sizeof(Keyed) + sizeof(RingState) + 4 * sizeof(CandidateNode) + 3 * sizeof(LatticeBox)) +
+               (3 * sizeof(Keyed) + sizeof(RingState) + 4 * sizeof(CandidateNode) + 4 * sizeof(LatticeBox)) +
            vertices * sizeof(LatticeBox) / 4 + 64;
 }
 
@@ -76,6 +76,7 @@ SHARED void nesting_prepare(Nesting *nesting, uint32_t count) {
         nesting->leaves *= 2;
     nesting->ranked = SCRATCH_ARRAY(&nesting->scratch, Keyed, count);
     nesting->nodes = SCRATCH_ARRAY(&nesting->scratch, CandidateNode, 2 * nesting->leaves);
+    LatticeBox *boxes = SCRATCH_ARRAY(&nesting->scratch, LatticeBox, count);
     Keyed *along_curve = SCRATCH_ARRAY(&nesting->scratch, Keyed, count);
     Keyed *spare = SCRATCH_ARRAY(&nesting->scratch, Keyed, count);
     for (uint32_t i = 0; i < count; i++) {
@@ -83,25 +84,27 @@ SHARED void nesting_prepare(Nesting *nesting, uint32_t count) {
         /* Doubles that are not negative order as their bits do. */
         const double area = ring_area(ring);
         memcpy(&nesting->ranked[i].key, &area, sizeof area);
-        along_curve[i].key = curve_position(lattice_box_of(ring->vertices, ring->count));
+        boxes[i] = lattice_box_of(ring->vertices, ring->count);
+        along_curve[i].key = curve_position(boxes[i]);
         nesting->ranked[i].value = along_curve[i].value = i;
     }
     keyed_sort(nesting->ranked, count, spare);
     keyed_sort(along_curve, count, spare);
-    for (uint32_t i = 0; i < count; i++) {
-        const RingState state = {NULL, nesting->leaves + i, NO_RING, 0};
-        nesting->states[along_curve[i].value] = state;
-    }
     const CandidateNode empty = {lattice_box_empty(), NO_RING};
     for (uint32_t node = 0; node < 2 * nesting->leaves; node++)
         nesting->nodes[node] = empty;
+    for (uint32_t i = 0; i < count; i++) {
+        const RingState state = {NULL, nesting->leaves + i, NO_RING, 0};
+        nesting->states[along_curve[i].value] = state;
+        nesting->nodes[state.leaf].box = boxes[along_curve[i].value];
+    }
 }
 
 /* Ranks enter from the highest down. */
 SHARED void nesting_enter(Nesting *nesting, uint32_t rank) {
-    const uint64_t ring = nesting->ranked[rank].value;
-    const LatticeBox box = lattice_box_of(nesting->rings[ring].vertices, nesting->rings[ring].count);
-    for (uint32_t node = nesting->states[ring].leaf; node; node /= 2) {
+    const uint32_t leaf = nesting->states[nesting->ranked[rank].value].leaf;
+    const LatticeBox box = nesting->nodes[leaf].box;
+    for (uint32_t node = leaf; node; node /= 2) {
         nesting->nodes[node].box = lattice_box_union(nesting->nodes[node].box, box);
         nesting->nodes[node].lowest_rank = rank;
     }
@@ -143,7 +146,9 @@ SHARED uint32_t nesting_find_container(Nesting *nesting, uint32_t ring) {
     return best == NO_RING ? NO_RING : (uint32_t)nesting->ranked[best].value;
 }
 
-SHARED void nesting_classify(Nesting *nesting, uint32_t count) {
+/* Returns whether any ring has a container. */
+SHARED bool nesting_classify(Nesting *nesting, uint32_t count) {
+    bool any_contained = false;
     nesting_prepare(nesting, count);
     for (uint32_t end = count, start; end; end = start) {
         for (start = end; start && nesting->ranked[start - 1].key == nesting->ranked[end - 1].key;)
@@ -153,12 +158,15 @@ SHARED void nesting_classify(Nesting *nesting, uint32_t count) {
             const uint32_t container = nesting_find_container(nesting, ring);
             const bool hole = container != NO_RING && nesting->states[container].shell == container;
             nesting->states[ring].shell = hole ? container : ring;
+            any_contained |= container != NO_RING;
         }
     }
+    return any_contained;
 }
 
-/* Writes the shells in list order, each followed by its holes in list order. */
-SHARED void nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch scratch) {
+/* Writes the shells in list order, each followed by its holes in list order. Returns true only if it has
+ * found that no ring contains another. */
+SHARED bool nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch scratch) {
     bool nests = count > 1;
     for (uint32_t i = 0; i < count; i++) {
         nests &= rings[i].count >= 4;
@@ -166,10 +174,11 @@ SHARED void nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch 
         nested[i].is_hole = false;
     }
     if (!nests)
-        return;
+        return false;
     RingState *states = SCRATCH_ARRAY(&scratch, RingState, count);
     Nesting nesting = {rings, 0, NULL, states, NULL, scratch};
-    nesting_classify(&nesting, count);
+    if (!nesting_classify(&nesting, count))
+        return true;
 
     for (uint32_t i = 0; i < count; i++)
         states[states[i].shell].place++;
@@ -189,6 +198,7 @@ SHARED void nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch 
         *hole = rings[i];
         hole->is_hole = true;
     }
+    return false;
 }
 
 #endif

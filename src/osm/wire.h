@@ -100,6 +100,7 @@ enum {
     MESSAGE_FIELDS
 };
 enum { INFO_VERSION = 1, INFO_TIMESTAMP, INFO_CHANGESET, INFO_UID, INFO_USER };
+enum { TABLE_STRING = 1 };
 enum { GROUP_NODE = 1, GROUP_DENSE, GROUP_WAY, GROUP_RELATION };
 enum {
     BLOCK_STRINGS = 1,
@@ -130,6 +131,14 @@ SHARED bool message_parse(ByteRange in, Message *message) {
         }
     }
     return true;
+}
+
+/* A way's or relation's id, without parsing the rest. */
+SHARED int64_t element_id(ByteRange element) {
+    for (WireField field; wire_field(&element, &field);)
+        if (field.number == FIELD_ID)
+            return (int64_t)field.value;
+    return 0;
 }
 
 /* A single-valued field: the last number counts, and an absent one is 0. */
