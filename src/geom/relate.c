@@ -125,14 +125,26 @@ static Verdict relate_finely(SpatialRelation relation, const Shape *first, const
     return VERDICT_UNSURE;
 }
 
+static inline bool may_have_holes(const Shape *shape) {
+    return shape->outline && shape->outline->has_polygons && shape->outline->chain_count > 1;
+}
+
+/* PostGIS measures from a point in a hole to that hole alone, which matters if the polygon is invalid. */
 static Verdict relate_near_point(const Shape *shape, Xy point, double distance) {
     unsigned near = find_near_point(shape, point, distance);
-    if (near & CONTACT_NEAR)
+    if ((near & CONTACT_NEAR) && !may_have_holes(shape))
         return VERDICT_YES;
     unsigned location = shape->outline ? locate_point(shape, point) : LOCATION_OUTSIDE;
-    if ((near & CONTACT_NEAR_HOLE) && (location & (LOCATION_INSIDE | LOCATION_IN_HOLE)))
+    if (location & LOCATION_UNSURE)
+        return VERDICT_UNSURE;
+    if (near & (location & LOCATION_IN_HOLE ? CONTACT_NEAR_HOLE : CONTACT_NEAR))
         return VERDICT_YES;
-    return near || (location & LOCATION_UNSURE) ? VERDICT_UNSURE : verdict_of(location == LOCATION_INSIDE);
+    return near & CONTACT_UNSURE || (near && location != LOCATION_INSIDE) ? VERDICT_UNSURE : verdict_of(location == LOCATION_INSIDE);
+}
+
+static bool starts_in_hole(const Shape *guest, const Shape *host) {
+    unsigned doubts = LOCATION_IN_HOLE | LOCATION_UNSURE;
+    return may_have_holes(host) && (locate_chains(guest, host, doubts) & doubts);
 }
 
 static Verdict relate_near(const Shape *first, const Shape *second, double distance, StopFlag stop) {
@@ -143,8 +155,8 @@ static Verdict relate_near(const Shape *first, const Shape *second, double dista
                               : relate_near_point(second, first->point, distance);
     unsigned near = find_near(first, second, distance, stop);
     if (near & CONTACT_NEAR)
-        return VERDICT_YES;
-    Verdict inside = near & CONTACT_UNSURE ? VERDICT_UNSURE : is_either_inside(first, second);
+ return starts_in_hole(first, second) || starts_in_hole(second, first) ? VERDICT_UNSURE : VERDICT_YES;
+ Verdict inside = near & CONTACT_UNSURE ? VERDICT_UNSURE : is_either_inside(first, second);
     return near && inside == VERDICT_NO ? VERDICT_UNSURE : inside;
 }
 

@@ -57,6 +57,26 @@ static BoxKind widen_nans(FloatBox *box) {
     return BOX_WIDENED;
 }
 
+static bool has_nan(const Geometry *geometry) {
+    Part part;
+    for (Parts parts = geometry_parts(geometry); parts_next(&parts, &part);)
+        for (Vertices chain; part_next_ring(&part, &chain);)
+            for (uint32 i = 0; i < chain.count; i++)
+                if (isnan(vertex_at(chain, i).x) || isnan(vertex_at(chain, i).y))
+                    return true;
+    return false;
+}
+
+bool operand_is_unindexable(const Operand *operand) {
+    Geometry geometry;
+    operand_read_header(operand, &geometry);
+    if (geometry.has_box)
+        return isnan(geometry.box.min_x);
+    operand_read(operand, &geometry);
+    Box exact = geometry_box(&geometry);
+    return exact.min_x > exact.max_x;
+}
+
 BoxKind operand_box(const Operand *operand, FloatBox *box) {
     if (operand_is_point(operand)) {
         *box = box_round_outward(box_of_segment(operand->shape.point, operand->shape.point));
@@ -72,14 +92,9 @@ BoxKind operand_box(const Operand *operand, FloatBox *box) {
     if (geometry_is_empty(&geometry))
         return BOX_NONE;
     Box exact = geometry_box(&geometry);
-    /* Tables that mark a missing position with NaN must not compare it with every row. It matches nothing. */
-    if (geometry.type == GEOMETRY_POINT && exact.min_x > exact.max_x)
-        return BOX_NONE;
     *box = box_round_outward(exact);
-    if (!geometry_is_only(&geometry, SIMPLE_TYPES))
+    if (!geometry_is_only(&geometry, SIMPLE_TYPES) || (geometry.vertex_count > 1 && has_nan(&geometry)))
         *box = (FloatBox){NAN, NAN, NAN, NAN};
-    /* PostGIS leaves out the box of one or two vertices. For more, its rules for holes and NaN come in. */
-    bool is_plain = geometry.vertex_count == 1 ||
-                    (geometry.vertex_count == 2 && exact.min_x < exact.max_x && exact.min_y < exact.max_y);
-    return widen_nans(box) == BOX_EXACT && is_plain ? BOX_EXACT : BOX_WIDENED;
+    /* PostGIS's own box of a polygon would leave out a stray hole. */
+    return widen_nans(box) == BOX_EXACT && !(geometry.types & POLYGON_TYPES) ? BOX_EXACT : BOX_WIDENED;
 }

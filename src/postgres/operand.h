@@ -85,4 +85,7 @@ typedef enum {
 
 BoxKind operand_box(const Operand *operand, FloatBox *box);
 
+/* Whether its box starts at x = NaN, which && and the spatial indexes take for empty. */
+bool operand_is_unindexable(const Operand *operand);
+
 #endif

@@ -4,6 +4,8 @@ import pytest
 
 from pg_server import Server
 
+pytest.register_assert_rewrite("join_helpers")
+
 SETTINGS = {"fsync": "off", "autovacuum": "off", "max_worker_processes": "16", "max_parallel_workers": "16"}
 
 

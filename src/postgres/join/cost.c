@@ -2,11 +2,14 @@
  *
  * PostGIS declares its predicates ten to fifty times dearer than they are, so the planner's costs of stock's
  * paths cannot be compared with honest ones: ten index lookups look worse than reading a million rows.
- * Selion therefore prices stock's plans as well, and offers a path only where that is clearly ahead. */
+ * And it expects few rows of any lookup, so that ten lookups of a continent look better than they are. Selion
+ * therefore prices stock's plans as well, and offers a path only where that is clearly ahead. */
 #include "postgres.h"
 
+#include "catalog/pg_am.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
 
 #include "postgres/join/request.h"
 #include "postgres/workload.h"
@@ -22,6 +25,7 @@
 #define PAIR_VERTEX 4.0
 #define BITMAP_ROW 250.0
 #define INDEX_LOOKUP 6000.0
+#define STOCK_REJECTED_PAIR 80.0
 #define STOCK_PAIR 1500.0
 #define STOCK_BOX_PAIR 200.0
 #define STOCK_PAIR_VERTEX 30.0
@@ -131,6 +135,19 @@ static bool is_disabled(const Path *path) {
 #endif
 }
 
+bool has_spatial_index(PlannerInfo *root, const RelOptInfo *input) {
+    for (int member = -1; (member = bms_next_member(input->relids, member)) >= 0;) {
+        RelOptInfo *table = root->simple_rel_array[member];
+        if (table && root->simple_rte_array[member]->inh)
+            return true; /* its partitions may have one */
+        ListCell *cell;
+        foreach (cell, table ? table->indexlist : NIL)
+            if (lfirst_node(IndexOptInfo, cell)->relam != BTREE_AM_OID)
+                return true;
+    }
+    return false;
+}
+
 static bool can_look_up(const Request *request, int inner) {
     if (!enable_nestloop || (inner == LEFT && request->type != JOIN_INNER))
         return false;
@@ -154,17 +171,61 @@ static double wanted_share(const Request *request) {
     return Min(1, root->tuple_fraction / Max(1, rows));
 }
 
+/* The cost of stock's nested loop with this inner input, beyond reading the outer one. */
+static Cost loop_cost(const Request *request, int inner) {
+    double outer_rows = request->inputs[!inner]->rows;
+    double lookup = can_look_up(request, inner)
+                        ? INDEX_LOOKUP
+                        : STOCK_REJECTED_PAIR * request->inputs[inner]->rows / (stops_at_first_match(request) ? 2 : 1);
+    return workload_cost(outer_rows * lookup + tested_pairs(request) * stock_pair(request)) +
+           outer_rows * key_cost(request, !inner);
+}
+
 static bool beats_lookups(const Request *request, const Strategy *strategy, int inner) {
-    RelOptInfo *outer = request->inputs[!inner];
-    Path *outer_path = outer->cheapest_total_path;
+    const Path *outer = request->inputs[!inner]->cheapest_total_path;
     double share = wanted_share(request);
-    double work = share * (outer->rows * INDEX_LOOKUP + tested_pairs(request) * stock_pair(request));
-    Cost stock = outer_path->startup_cost + share * (outer_path->total_cost - outer_path->startup_cost) +
-                 share * outer->rows * key_cost(request, !inner) + workload_cost(work);
+    Cost loop = share * loop_cost(request, inner);
+    Cost reading = outer->startup_cost + share * (outer->total_cost - outer->startup_cost);
     Cost own = strategy->startup_cost + share * (strategy->total_cost - strategy->startup_cost);
-    /* Reading the outer input is work that both have. */
-    Cost both = share * outer_path->total_cost;
-    return own - both < CLEARLY * (stock - both) && (work > SMALL_JOIN || !strategy->narrows_probe);
+    return own - reading < CLEARLY * loop && (loop > workload_cost(SMALL_JOIN) || !strategy->narrows_probe);
+}
+
+static int compare_costs(const ListCell *first, const ListCell *second) {
+    return compare_path_costs(lfirst(first), lfirst(second), TOTAL_COST);
+}
+
+QualCost other_costs(const Request *request) {
+    QualCost before, after, target = request->relation->reltarget->cost;
+    cost_qual_eval(&before, request->before, request->root);
+    cost_qual_eval(&after, list_concat_copy(request->after, request->filters), request->root);
+    return (QualCost){before.startup + after.startup + target.startup,
+                      request->candidates * (before.per_tuple + after.per_tuple) +
+                          request->relation->rows * (cpu_tuple_cost / 2 + target.per_tuple)};
+}
+
+static void reprice_loop(const Request *request, JoinPath *loop, int inner) {
+    Cost own_work = loop_cost(request, inner) + other_costs(request).per_tuple;
+    Cost cost = loop->outerjoinpath->total_cost + own_work / sharing(request, !inner, loop->path.parallel_workers);
+    bool is_lookup = loop->innerjoinpath->param_info && has_spatial_index(request->root, request->inputs[inner]);
+    loop->path.total_cost = Max(is_lookup ? loop->path.startup_cost : loop->path.total_cost, cost);
+}
+
+static void reprice_paths(const Request *request, List *paths) {
+    ListCell *cell;
+    foreach (cell, paths) {
+        JoinPath *loop = lfirst(cell);
+        if (!IsA(loop, NestPath) || loop->path.param_info || is_disabled(&loop->path))
+            continue;
+        for (int inner = LEFT; inner <= RIGHT; inner++)
+            if (loop->innerjoinpath->parent == request->inputs[inner])
+                reprice_loop(request, loop, inner);
+    }
+    list_sort(paths, compare_costs);
+}
+
+void reprice_loops(const Request *request) {
+    reprice_paths(request, request->relation->pathlist);
+    reprice_paths(request, request->relation->partial_pathlist);
 }
 
 /* An equality that leaves few pairs makes a hash join safe, whereas the boxes might leave any number. */

@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include <float.h>
+
 #include "access/detoast.h"
 #include "executor/executor.h"
 #include "utils/datum.h"
@@ -68,7 +70,10 @@ static inline bool open_key(Input *input) {
         operand_open_box(&input->key, key);
     else
         operand_open(&input->key, key);
-    return predicate_box(input->predicate, &input->key, input->distance, &input->box);
+    if (!predicate_box(input->predicate, &input->key, input->distance, &input->box))
+        return false;
+    /* Rows that mark a missing position with NaN would each be compared with every row. */
+    return LIKELY(input->box.min_x > -FLT_MAX) || input->keeps_unindexable || !operand_is_unindexable(&input->key);
 }
 
 bool input_next(Input *input) {

@@ -27,6 +27,7 @@ typedef struct {
     const Predicate *predicate;
     Argument key_source, distance_source;
     bool has_distance;
+    bool keeps_unindexable;
     ExprContext *context; /* its memory lasts for one row */
 
     int column_count, kept_count, last_position;

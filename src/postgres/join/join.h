@@ -38,9 +38,9 @@ enum {
     SETTING_JOIN_TYPE,      /* JOIN_INNER, JOIN_LEFT, JOIN_SEMI or JOIN_ANTI */
     SETTING_LEFT_SIDE,      /* the side that is that type's left input */
     SETTING_FIRST_SIDE,     /* the side that gives the predicate's first argument */
-    SETTING_DISTANCE_SIDE,  /* the side that gives the distance, PROBE for a constant */
+    SETTING_DISTANCE_SIDE,  /* the side whose boxes grow by the distance */
     SETTING_PARTIAL_BUILD,  /* whether the participants share the build input out between them */
-    SETTING_COMPARES_SRIDS, /* whether PostGIS would see every pair, and so every mix of SRIDs */
+    SETTING_LACKS_BOX_TEST, /* whether stock has neither an index nor && to keep pairs from the predicate */
     SETTING_NARROWS_PROBE,  /* whether the probe input is a bitmap scan that wants the build side's boxes */
     SETTING_COUNT,
 };

@@ -22,6 +22,7 @@ static void init_inputs(SpatialJoin *join, List *arguments, int flags) {
     for (int side = PROBE; side <= BUILD; side++) {
         Input *input = &join->inputs[side];
         input->predicate = predicate;
+        input->keeps_unindexable = join->settings[SETTING_LACKS_BOX_TEST];
         input->plan = ExecInitNode(list_nth(plan->custom_plans, side), node->ss.ps.state, flags);
         node->custom_ps = lappend(node->custom_ps, input->plan);
         Expr *key = list_nth(arguments, side != join->settings[SETTING_FIRST_SIDE]);
@@ -86,6 +87,8 @@ static void begin_join(CustomScanState *node, EState *estate, int flags) {
     init_inputs(join, arguments, flags & ~EXEC_FLAG_REWIND);
     join->before = ExecInitQual(list_nth(plan->custom_exprs, EXPRESSION_BEFORE), &node->ss.ps);
     join->after = ExecInitQual(list_nth(plan->custom_exprs, EXPRESSION_AFTER), &node->ss.ps);
+
+    join->compares_srids = join->settings[SETTING_LACKS_BOX_TEST] && !join->before && !join->needs_one_match[PROBE] && !join->needs_one_match[BUILD];
 
     /* The inputs write straight into the scan tuple, which stays filled. */
     node->ss.ps.ps_ExprContext->ecxt_scantuple = ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);

@@ -38,16 +38,6 @@ static void correct_rows(const Request *request) {
     scale_rows(relation->partial_pathlist, relation->rows / old_rows);
 }
 
-/* The cost of the other clauses and of the result, for all participants together. */
-static QualCost other_costs(const Request *request) {
-    QualCost before, after, target = request->relation->reltarget->cost;
-    cost_qual_eval(&before, request->before, request->root);
-    cost_qual_eval(&after, list_concat_copy(request->after, request->filters), request->root);
-    return (QualCost){before.startup + after.startup + target.startup,
-                      request->candidates * (before.per_tuple + after.per_tuple) +
-                          request->relation->rows * (cpu_tuple_cost / 2 + target.per_tuple)};
-}
-
 static void offer(const Request *request, const Strategy *strategy) {
     Path *path = &create_join_path(request, strategy)->path;
     QualCost other = other_costs(request);
@@ -98,24 +88,31 @@ static void offer_parallel(const Request *request, const Strategy *serial) {
     offer(request, &strategy);
 }
 
-static void consider(const Request *request, int probe) {
-    Path *build_path = request->inputs[!probe]->cheapest_total_path;
-    Strategy whole = {probe, {request->inputs[probe]->cheapest_total_path, build_path}};
-    cost_strategy(request, &whole);
-    Strategy narrow = {probe, {narrow_scan(request, probe), build_path}, .narrows_probe = true};
-    if (narrow.paths[PROBE])
-        cost_strategy(request, &narrow);
+/* Adds the serial strategies with this probe input that beat stock. Returns the new count. */
+static int list_strategies(const Request *request, int probe, Strategy *strategies, int count) {
+    Path *build = request->inputs[!probe]->cheapest_total_path;
+    Path *probes[] = {request->inputs[probe]->cheapest_total_path, narrow_scan(request, probe)};
+    for (int narrows = 0; narrows <= 1 && probes[narrows]; narrows++) {
+        strategies[count] = (Strategy){probe, {probes[narrows], build}, .narrows_probe = narrows};
+        cost_strategy(request, &strategies[count]);
+        count += beats_stock(request, &strategies[count]);
+    }
+    return count;
+}
 
-    bool offers_whole = beats_stock(request, &whole);
-    bool offers_narrow = narrow.paths[PROBE] && beats_stock(request, &narrow);
-    if (offers_whole || offers_narrow)
-        correct_rows(request);
-    if (offers_narrow)
-        offer(request, &narrow);
-    if (offers_whole)
-        offer(request, &whole);
-    if (offers_whole && request->relation->consider_parallel)
-        offer_parallel(request, &whole);
+static void consider(const Request *request) {
+    Strategy strategies[4];
+    int count = list_strategies(request, RIGHT, strategies, list_strategies(request, LEFT, strategies, 0));
+    /* A lone join that stays stock keeps stock's plan. Others compete with Selion's joins, so need its figures. */
+    if (count == 0 && bms_num_members(request->root->all_baserels) == 2)
+        return;
+    correct_rows(request);
+    reprice_loops(request);
+    for (const Strategy *strategy = strategies; strategy < strategies + count; strategy++) {
+        offer(request, strategy);
+        if (request->relation->consider_parallel && !strategy->narrows_probe)
+            offer_parallel(request, strategy);
+    }
 }
 
 static bool stands_alone(const RelOptInfo *input) {
@@ -135,12 +132,7 @@ static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *
         !find_condition(&request) || !has_columns(&request))
         return;
     estimate_join(&request);
-    consider(&request, LEFT);
-    if (type != JOIN_INNER)
-        consider(&request, RIGHT);
-    /* A further join must not take this one for large, and read a whole table where a few lookups will do. */
-    if (!bms_is_subset(root->all_baserels, relation->relids))
-        correct_rows(&request);
+    consider(&request);
 }
 
 void join_install(void) {

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_am.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/pathnode.h"
@@ -158,23 +157,8 @@ static Plan *create_join_plan(PlannerInfo *root, RelOptInfo *relation, CustomPat
     return &plan->scan.plan;
 }
 
-static bool has_spatial_index(PlannerInfo *root, const RelOptInfo *input) {
-    for (int member = -1; (member = bms_next_member(input->relids, member)) >= 0;) {
-        RelOptInfo *table = root->simple_rel_array[member];
-        if (table && root->simple_rte_array[member]->inh)
-            return true; /* its partitions may have one */
-        ListCell *cell;
-        foreach (cell, table ? table->indexlist : NIL)
-            if (lfirst_node(IndexOptInfo, cell)->relam != BTREE_AM_OID)
-                return true;
-    }
-    return false;
-}
-
-/* Unless an index or another clause keeps pairs from it, PostGIS fails on mixed SRIDs however far apart. */
-static bool compares_all_srids(const Request *request) {
-    return request->predicate->kind != PREDICATE_BOXES && !request->boxes && !request->before &&
-           (request->type == JOIN_INNER || request->type == JOIN_LEFT) &&
+static bool lacks_box_test(const Request *request) {
+    return request->predicate->kind != PREDICATE_BOXES && !request->boxes &&
            !has_spatial_index(request->root, request->inputs[LEFT]) &&
            !has_spatial_index(request->root, request->inputs[RIGHT]);
 }
@@ -185,9 +169,9 @@ static List *settings_of(const Request *request, const Strategy *strategy) {
         [SETTING_JOIN_TYPE] = request->type,
         [SETTING_LEFT_SIDE] = probe == LEFT ? PROBE : BUILD,
         [SETTING_FIRST_SIDE] = probe == request->first_input ? PROBE : BUILD,
-        [SETTING_DISTANCE_SIDE] = request->distance_input == !probe ? BUILD : PROBE,
+        [SETTING_DISTANCE_SIDE] = request->distance_input == !probe || strategy->narrows_probe ? BUILD : PROBE,
         [SETTING_PARTIAL_BUILD] = strategy->is_partial_build,
-        [SETTING_COMPARES_SRIDS] = compares_all_srids(request),
+        [SETTING_LACKS_BOX_TEST] = lacks_box_test(request),
         [SETTING_NARROWS_PROBE] = strategy->narrows_probe,
     };
     List *list = NIL;

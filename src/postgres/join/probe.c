@@ -68,7 +68,7 @@ static void compare_srids(const SpatialJoin *join) {
 static inline void start_candidates(SpatialJoin *join) {
     Candidates *candidates = &join->candidates;
     const Input *probe = &join->inputs[PROBE];
-    if (join->settings[SETTING_COMPARES_SRIDS] && probe->has_key)
+    if (join->compares_srids && probe->has_key)
         compare_srids(join);
     candidates->lanes = 0;
     candidates->rows.level = candidates->rows.root_level = candidates->buckets.level = 0;

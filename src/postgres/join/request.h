@@ -57,6 +57,14 @@ void cost_narrow_scan(const Request *request, int probe_input, Path *scan);
 /* Whether the serial strategy is clearly faster than PostgreSQL's index lookups or joins on other clauses. */
 bool beats_stock(const Request *request, const Strategy *strategy);
 
+/* Gives stock's nested loops for this join costs that can be compared with Selion's. */
+void reprice_loops(const Request *request);
+
+/* The cost of the other clauses and of the result, for all participants together. */
+QualCost other_costs(const Request *request);
+
+bool has_spatial_index(PlannerInfo *root, const RelOptInfo *input);
+
 /* A bitmap scan of the input's rows that meet the boxes of the other input's, or NULL. */
 Path *narrow_scan(const Request *request, int probe_input);
 

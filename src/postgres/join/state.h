@@ -35,6 +35,7 @@ typedef struct {
     bool emits_pairs;
     bool emits_unmatched[2], needs_one_match[2]; /* for the rows of each side */
     bool has_build_parameters;
+    bool compares_srids; /* stock would fail on mixed SRIDs however far apart the rows are */
 
     JoinIndex index;
     uint64 builds;

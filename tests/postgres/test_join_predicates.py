@@ -1,0 +1,273 @@
+"""Every predicate on every pair of types gives stock's rows."""
+
+import os
+from random import Random
+
+import psycopg
+import pytest
+from join_helpers import RELATIONS, Grid, check, joins, load, measured_join, rows, stock_rows, use_workers
+
+SEED = int(os.environ.get("SELION_SEED", "1"))
+BOXES = "a.geom && b.geom"
+
+
+def pairs(condition):
+    return f"SELECT a.id, b.id FROM a JOIN b ON {condition}"
+
+
+def distances(scale=1):
+    return [f"ST_DWithin(a.geom, b.geom, {distance * scale})" for distance in (0, 1, 1.7)]
+
+
+def load_grid(db, count, scale=1, **options):
+    grid = Grid(Random(SEED))
+    for table in "ab":
+        load(db, table, [grid.geometry(**options) for _ in range(count)], scale, "kinds" not in options)
+
+
+def has_old_geos(db):
+    return db.execute("SELECT postgis_geos_version() < '3.13'").fetchone()[0]
+
+
+def define_attempt(db, condition):
+    """Defines answers(a, b): stock's results for a pair as its cache warms up, with null for an error."""
+    call = condition.replace("a.geom", "$1").replace("b.geom", "CASE WHEN i > 0 THEN $2 END")
+    db.execute(
+        f"""CREATE OR REPLACE FUNCTION answers(a geometry, b geometry) RETURNS boolean[] LANGUAGE plpgsql AS $$
+            DECLARE results boolean[];
+            BEGIN
+                EXECUTE 'SELECT array_agg({call}) FROM generate_series(1, 3) AS i' INTO results USING a, b;
+                RETURN results;
+            EXCEPTION WHEN others THEN RETURN NULL;
+            END $$"""
+    )
+
+
+def where_stock_succeeds(db, condition, key="a.id * 1000 + b.id"):
+    """Adds a clause that is tested first, and that keeps out the pairs on which stock can fail."""
+    define_attempt(db, condition)
+    failing = stock_rows(db, f"SELECT {key} FROM a, b WHERE answers(a.geom, b.geom) IS NULL")
+    return f"{condition} AND {key} <> ALL ('{{{','.join(str(n) for (n,) in failing)}}}')"
+
+
+def check_where_stock_varies(db, condition):
+    """Stock's answer can depend on which argument it has prepared. Each pair must get one of its answers."""
+    query = pairs(condition)
+    assert joins(db, query)
+    found, expected = rows(db, query), stock_rows(db, query)
+    assert expected
+    assert max(found.values(), default=1) == 1
+    if found == expected:
+        return
+    answers = [
+        stock_rows(db, f"SELECT a.id, b.id FROM {x}, LATERAL (SELECT * FROM {y} WHERE {condition} OFFSET 0) {y}")
+        for x, y in ["ab", "ba"]
+    ]
+    define_attempt(db, condition.split(" AND ")[0])
+    db.execute("SET selion.enabled = off")
+    swapped = "answers(b.geom, a.geom)" if "Intersects" in condition else "NULL"
+    for pair in found.keys() ^ expected.keys():
+        ((alone, *texts),) = db.execute(
+            f"""SELECT answers(a.geom, b.geom) || {swapped}, ST_AsText(a.geom), ST_AsText(b.geom)
+                FROM a, b WHERE (a.id, b.id) = {pair}"""
+        )
+        assert (pair in found) in [*alone, *(pair in other for other in answers)], (condition, texts)
+    db.execute("RESET selion.enabled")
+
+
+def test_integer_grid(db):
+    load_grid(db, 170)
+    for condition in [*RELATIONS, *distances(), BOXES]:
+        assert check(db, pairs(condition), workers=[0, 1, 4]), condition
+
+
+@pytest.mark.parametrize("scale", [0.1, 1e-7])
+def test_scaled_grid(db, scale):
+    load_grid(db, 150, scale)
+    use_workers(db, 1)
+    for condition in [*RELATIONS, *distances(scale), BOXES]:
+        check_where_stock_varies(db, condition)
+
+
+@pytest.mark.parametrize("scale", [1, 0.1, 1e-7])
+def test_points_interpolated_along_edges(db, scale):
+    grid = Grid(Random(SEED))
+    load(db, "a", [grid.geometry(["LINESTRING", "POLYGON", "POLYGON"]) for _ in range(60)], scale)
+    db.execute(
+        """DROP TABLE IF EXISTS b;
+           CREATE TABLE b AS SELECT row_number() OVER ()::int AS id, ST_LineInterpolatePoint(edge.geom, f) AS geom
+           FROM a, ST_DumpSegments(geom) AS edge, unnest('{0.1, 0.5, 0.9}'::float8[]) AS f
+           WHERE edge.path[cardinality(edge.path)] <= 3"""
+    )
+    for condition in [*RELATIONS[:2], RELATIONS[3], *RELATIONS[5:7], *distances(scale)]:
+        check_where_stock_varies(db, condition)
+    assert measured_join(db, pairs(RELATIONS[0]))["Passed to PostGIS"] > 0
+
+
+def test_general_position_needs_no_help(db):
+    grid = Grid(Random(SEED))
+    for table, angle in [("a", 0.3), ("b", 1.1)]:
+        load(db, table, [grid.geometry() for _ in range(150)])
+        db.execute(f"UPDATE {table} SET geom = ST_Rotate(ST_Segmentize(geom, 0.3), {angle}, 6.1, 6.2)")
+        db.execute(f"DELETE FROM {table} WHERE NOT ST_IsValid(geom)")
+    for condition in [*RELATIONS, *distances()]:
+        check(db, pairs(condition))
+        join = measured_join(db, pairs(condition))
+        assert join["Passed to PostGIS"] < join["Candidates"] / 20, condition
+
+
+def test_collections(db):
+    grid = Grid(Random(SEED))
+    for table in "ab":
+        load(db, table, [draw() for draw in [grid.geometry, grid.collection] * 40])
+        if has_old_geos(db):  # which fails on a collection whose polygons overlap
+            db.execute(f"UPDATE {table} SET geom = ST_UnaryUnion(geom)")
+    for condition in [*RELATIONS, *distances(), BOXES]:
+        check_where_stock_varies(db, condition)
+
+
+def test_invalid_polygons_against_points(db):
+    grid = Grid(Random(SEED))
+    load(db, "a", [grid.geometry(["TANGLE"]) for _ in range(200)], only_valid=False)
+    load(db, "b", [f"POINT({x / 2} {y / 2})" for x in range(25) for y in range(25)])
+    for condition in [*RELATIONS[:2], RELATIONS[3], *distances()]:
+        check_where_stock_varies(db, condition)
+
+
+def test_invalid_polygons_fail_no_join_that_stock_completes(db):
+    load_grid(db, 40, kinds=["TANGLE", "POLYGON", "LINESTRING"])
+    for condition in RELATIONS:
+        query = pairs(where_stock_succeeds(db, condition) if has_old_geos(db) else condition)
+        assert joins(db, query)
+        assert rows(db, query)
+    # Stock's intersection test cannot fail once it has prepared an argument, so the join's never may.
+    assert rows(db, pairs(RELATIONS[0]))
+
+
+def test_invalid_polygons_meet_as_in_stock(db):
+    load_grid(db, 80, kinds=["TANGLE", "POLYGON", "LINESTRING"])
+    for condition in [where_stock_succeeds(db, RELATIONS[0]), *distances()]:
+        check_where_stock_varies(db, condition)
+
+
+ODD_VALUES = [
+    None,
+    *(f"{kind} EMPTY" for kind in ["POINT", "LINESTRING", "POLYGON", "MULTIPOLYGON", "GEOMETRYCOLLECTION"]),
+    "MULTIPOINT(EMPTY, (1 1))",
+    "MULTIPOLYGON(EMPTY, ((0 0, 4 0, 4 4, 0 0)))",
+    "POINT Z (1 1 5)",
+    "POINT M (2 2 5)",
+    "POINT ZM (3 1 5 6)",
+    "POINT(-0 0)",
+    "POINT(1e40 1e40)",
+    "LINESTRING Z (0 0 1, 4 4 2)",
+    "LINESTRING ZM (0 4 1 1, 2 2 2 2, 5 2 3 3)",
+    "LINESTRING(0 0, 0 0, 2 2, 2 2)",
+    "POLYGON Z ((0 0 1, 4 0 2, 4 4 3, 0 4 4, 0 0 1))",
+    "POLYGON M ((1 1 1, 3 1 2, 3 3 3, 1 1 1))",
+    "POLYGON((-1e50 -1e50, 1e50 -1e50, 0 1e50, -1e50 -1e50))",
+    "TRIANGLE((0 0, 3 0, 0 3, 0 0))",
+    "CIRCULARSTRING(0 0, 1 1, 2 0)",
+    "CIRCULARSTRING(4 2, 6 2, 4 2)",
+    "COMPOUNDCURVE(CIRCULARSTRING(0 3, 1 4, 2 3), (2 3, 5 3))",
+    "CURVEPOLYGON(CIRCULARSTRING(0 2, 4 2, 0 2))",
+    "POINT(5 2.9)",
+]
+
+
+def test_null_empty_z_m_and_curves(db):
+    grid = Grid(Random(SEED), size=4)
+    load(db, "a", [*ODD_VALUES, *(grid.point().join(["POINT", ""]) for _ in range(10))], only_valid=False)
+    load(db, "b", ODD_VALUES, only_valid=False)
+    db.execute("INSERT INTO b SELECT -id, postgis_dropbbox(geom) FROM b")
+    for condition in [*RELATIONS, *distances(), BOXES]:
+        check_where_stock_varies(db, condition)
+
+
+def test_nan_and_infinite_coordinates(db):
+    ordinates = ["'NaN'", "'Infinity'", "'-Infinity'", "1"]
+    points = [f"ST_MakePoint({x}, {y})" for x in ordinates for y in ordinates]
+    lines = [f"ST_MakeLine(ARRAY[ST_Point(0, 0), ST_Point(2, 2), {p}, ST_Point(7, 7), ST_Point(8, 7)])" for p in points]
+    lines += [f"ST_MakeLine({p}, ST_Point(2, 2))" for p in points]
+    load(db, "a", ["POINT(1 1)", "LINESTRING(0 2, 2 0)", "POLYGON((0 0, 3 0, 3 3, 0 3, 0 0))", "POINT(7 7)"])
+    load(db, "b", [])
+    db.execute(f"INSERT INTO b SELECT id, geom FROM unnest(ARRAY[{','.join(points + lines)}]) WITH ORDINALITY t (geom, id)")
+    for condition in [*RELATIONS, *distances(), BOXES]:
+        check(db, pairs(where_stock_succeeds(db, condition, "b.id")))
+
+
+@pytest.mark.parametrize("storage", ["MAIN", "EXTERNAL", "EXTENDED"])
+def test_compressed_and_out_of_line_values(db, storage):
+    grid = Grid(Random(SEED))
+    load(db, "a", [grid.geometry(["POLYGON", "LINESTRING"]) for _ in range(25)])
+    load(db, "b", [grid.geometry() for _ in range(60)])
+    db.execute(f"ALTER TABLE a ALTER geom SET STORAGE {storage}")
+    db.execute("UPDATE a SET geom = ST_Force4D(ST_Segmentize(geom, 0.03125))")
+    stored = "SELECT count(*) FROM a WHERE pg_column_size(geom) < ST_MemSize(geom) AND ST_NPoints(geom) > 300"
+    assert db.execute(stored).fetchone()[0] > 0
+    for condition in [*RELATIONS[:2], distances()[2], BOXES]:
+        check(db, f"SELECT a.id, b.id, md5(a.geom::bytea) FROM a JOIN b ON {condition}", workers=[0, 1])
+
+
+def test_distance_per_row(db):
+    load_grid(db, 100)
+    for side in "ab":
+        distance = f"NULLIF({side}.id % 5, 4) * 0.7"
+        check(db, pairs(f"ST_DWithin(a.geom, b.geom, {distance})"), workers=[0, 4])
+        check(db, f"SELECT a.id, b.id FROM a LEFT JOIN b ON ST_DWithin(b.geom, a.geom, {distance})")
+    for distance in ["'NaN'", "'Infinity'", "1e300", "(SELECT 1.5)"]:
+        check(db, pairs(f"ST_DWithin(a.geom, b.geom, {distance})"))
+    with pytest.raises(psycopg.Error, match="less than zero"):
+        db.execute(pairs("ST_DWithin(a.geom, b.geom, -1)"))
+
+
+def test_old_spellings_and_expressions(db):
+    load_grid(db, 100)
+    for condition in [
+        "_ST_Intersects(a.geom, b.geom)",
+        "a.geom && b.geom AND _ST_Intersects(b.geom, a.geom)",
+        "_ST_Within(a.geom, b.geom)",
+        "a.geom && ST_Expand(b.geom, 1) AND _ST_DWithin(a.geom, b.geom, 1)",
+        "a.geom && b.geom AND ST_DWithin(a.geom, b.geom, 1)",
+        "ST_Contains(ST_Envelope(a.geom), ST_Centroid(b.geom))",
+    ]:
+        assert check(db, pairs(condition), workers=[0, 1])
+
+
+def test_mixed_srids(db):
+    load(db, "a", ["SRID=4326;POINT(1 1)", "SRID=3857;POINT(1 1)"])
+    load(db, "b", ["SRID=4326;POLYGON((0 0, 3 0, 3 3, 0 0))"] * 50)
+    for far in [0, 1000]:
+        query = pairs(f"ST_Intersects(a.geom, ST_Translate(b.geom, {far}, 0))")
+        assert joins(db, query)
+        with pytest.raises(psycopg.Error, match="mixed SRID"):
+            db.execute(query)
+    assert check(db, pairs("ST_SRID(a.geom) >= ST_SRID(b.geom) AND " + RELATIONS[0]))
+    load(db, "a", ["SRID=3857;POINT(1 1)", "SRID=3857;POINT(9 9)"] * 50)
+    assert check(db, pairs(BOXES))
+
+
+def test_geography_at_poles_and_antimeridian(db):
+    random = Random(SEED)
+
+    def place(centre):
+        longitude, latitude = centre[0] + random.uniform(-1, 1) * centre[2], centre[1] + random.uniform(-1, 1)
+        return f"{(longitude + 180) % 360 - 180} {max(-89.9, min(90, latitude))}"
+
+    def draw():
+        centre = random.choice([(180, 0, 1), (-180, 65, 2), (0, 89.3, 180), (0, -89.3, 180), (9, 47, 1), (90, 0, 1)])
+        a, b, c = (place(centre) for _ in range(3))
+        shapes = [f"POINT({a})"] * 3 + [f"LINESTRING({a},{b})", f"LINESTRING({a},{b},{c})", f"POLYGON(({a},{b},{c},{a}))"]
+        return "SRID=4326;" + random.choice(shapes if abs(centre[1]) < 80 else shapes[:5])
+
+    for table in "ab":
+        extremes = ["POINT(180 0)", "POINT(-180 0)", "LINESTRING(-80 60, 80 60)", "POINT(0 84.3)", "POINT EMPTY"]
+        load(db, table, [*(draw() for _ in range(90)), *(f"SRID=4326;{text}" for text in extremes)], only_valid=False)
+    assert check(db, pairs("ST_DWithin(a.geom::geography, b.geom::geography, 30000)"), workers=[0, 4])
+    for table in "ab":
+        db.execute(f"ALTER TABLE {table} ALTER geom TYPE geography")
+    for distance in ["0", "60000, false", "a.id * 1000", "b.id * 1000", "15000000"]:
+        assert check(db, pairs(f"ST_DWithin(a.geom, b.geom, {distance})"), workers=[0])
+    assert check(db, pairs("ST_Intersects(a.geom, b.geom)"))
+    join = measured_join(db, pairs("ST_DWithin(a.geom, b.geom, 1000)"))
+    assert join["Candidates"] < 95 * 95 / 5

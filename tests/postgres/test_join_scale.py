@@ -1,0 +1,135 @@
+"""Plan choice, spilling, skew, cancelling and real data."""
+
+import time
+
+import psycopg
+import pytest
+from join_helpers import RELATIONS, check, explain, joins, measured_join, rows, stock_rows, use_workers
+
+ON = "ST_Intersects(a.geom, b.geom)"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tables(server, database):
+    with server.connect(database) as db:
+        db.execute(
+            """SELECT setseed(0.3);
+               CREATE TABLE points AS
+               SELECT id, ST_Point(random() * 1000, random() * 1000) AS geom FROM generate_series(1, 80000) id;
+               CREATE TABLE squares AS SELECT id, ST_Expand(ST_Translate(geom, 1, 1), 2) AS geom FROM points WHERE id % 4 = 0;
+               CREATE TABLE few AS SELECT * FROM squares LIMIT 10;
+               CREATE TABLE regions AS SELECT id, ST_Buffer(geom, 60, 1000) AS geom FROM points WHERE id <= 4;
+               CREATE INDEX ON points USING gist (geom); CREATE INDEX ON squares USING gist (geom);
+               ANALYZE"""
+        )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT * FROM few a JOIN points b ON {ON}",
+        f"SELECT * FROM few a LEFT JOIN squares b ON {ON}",
+        "SELECT * FROM (SELECT * FROM points LIMIT 10) a JOIN points b ON ST_DWithin(a.geom, b.geom, 1)",
+        f"SELECT * FROM squares a JOIN points b ON {ON} LIMIT 10",
+        f"SELECT EXISTS (SELECT FROM squares a JOIN points b ON {ON})",
+        f"SELECT * FROM regions a WHERE EXISTS (SELECT FROM points b WHERE {ON})",
+        f"SELECT * FROM few a JOIN squares b ON {ON} JOIN points c ON ST_Contains(b.geom, c.geom)",
+    ],
+)
+def test_selective_joins_keep_their_index_lookups(db, query):
+    nodes = explain(db, query)
+    assert not [node for node in nodes if node["Node Type"] == "Gather"]
+    assert [node for node in nodes if "Index Cond" in node]
+    assert not [join for join in joins(db, query) if "selion_build_boxes" not in str(join)]
+
+
+def test_large_joins_go_parallel_by_default(db):
+    assert joins(db, "SELECT count(*) FROM points a JOIN points b ON ST_DWithin(a.geom, b.geom, 9)")[0]["Parallel Aware"]
+
+
+def test_small_build_side_reads_only_the_rows_near_it(db):
+    cells = "ST_SquareGrid(10, 'LINESTRING(100 100, 300 200)')"
+    for query in [
+        f"SELECT i, j, b.id FROM (SELECT * FROM {cells} LIMIT 300) a LEFT JOIN points b ON {ON} AND b.id % 2 = 0",
+        f"SELECT a.id, b.id FROM (SELECT * FROM regions LIMIT 1) a JOIN points b ON {ON}",
+        """SELECT n, (SELECT count(*) FROM (SELECT * FROM squares WHERE id > n LIMIT 300) a
+                      JOIN points b ON ST_DWithin(a.geom, b.geom, 3)) FROM generate_series(1, 999, 400) n""",
+    ]:
+        assert check(db, query)
+        probe = next(node for node in explain(db, query, "ANALYZE") if node["Node Type"] == "Bitmap Heap Scan")
+        assert 0 < probe["Actual Rows"] < 8000
+
+
+def test_unordered_rows_against_a_large_index(db):
+    """The probe rows are sorted in batches."""
+    query = """SELECT count(*), count(b.id), sum(a.id * 3.0 + b.id)
+               FROM (SELECT id, CASE WHEN id % 99 > 0 THEN geom END AS geom FROM points) a
+               LEFT JOIN (SELECT * FROM points WHERE id > 5) b ON ST_DWithin(a.geom, b.geom, 1)"""
+    check(db, query, workers=[0, 1])
+    assert measured_join(db, query)["Memory"] > 4096
+
+
+def test_spill_after_a_wrong_estimate(db):
+    misjudged = "(SELECT * FROM squares WHERE id % 1 = 0 AND id % 2 = 0)"
+    query = f"SELECT a.id, b.id FROM points a LEFT JOIN {misjudged} b ON {ON}"
+    expected = stock_rows(db, f"SELECT a.id, b.id FROM points a LEFT JOIN squares b ON {ON}")
+    db.execute("SET selion.join_memory = '512kB'; SET enable_nestloop = off")
+    check(db, query, workers=[0, 4], expected=expected)
+    join = measured_join(db, query)
+    assert join["Build Rows"] > 1000 * join["Plans"][1]["Plan Rows"]
+    assert join["Memory"] <= 512 < join["Spill"]
+
+
+def test_rows_at_one_position_spill_evenly(db):
+    db.execute("CREATE TABLE heap AS SELECT id, ST_Point(5, 5) AS geom FROM generate_series(1, 50000) id; ANALYZE heap")
+    db.execute("SET selion.join_memory = '1MB'")
+    query = f"""SELECT count(*), count(DISTINCT a.id) FROM (SELECT * FROM heap WHERE id % 1 = 0) a
+                JOIN (SELECT ST_Expand(geom, 30) AS geom FROM points WHERE id < 3000 OR id > 0 AND id % 99 = 0) b ON {ON}"""
+    ((covering,),) = rows(db, "SELECT count(*) FROM points WHERE (id < 3000 OR id % 99 = 0) AND ST_Intersects(ST_Expand(geom, 30), 'POINT(5 5)')")
+    assert rows(db, query) == {(50000 * covering, 50000): 1}
+    join = measured_join(db, query)
+    assert (join["Build Rows"], join["Memory"] <= 1024 < join["Spill"]) == (50000, True)
+
+
+@pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN"])
+def test_a_few_huge_geometries_are_indexed_so_that_all_workers_probe(db, kind):
+    db.execute("DROP TABLE IF EXISTS huge; CREATE TABLE huge AS SELECT id, ST_Buffer(geom, 400, 5000) AS geom FROM points WHERE id <= 2")
+    db.execute("INSERT INTO huge VALUES (0, ST_Segmentize('LINESTRING(0 0, 1000 1000)'::geometry, 1)); ANALYZE huge")
+    query = f"SELECT a.id, count(b.id) FROM huge a {kind} squares b ON {ON} GROUP BY 1"
+    check(db, query, workers=[4])
+    assert joins(db, query)[0]["Build Side"] == "a.geom"
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("memory", ["256MB", "1MB"])
+def test_cancel_leaves_nothing_behind(server, db, workers, memory):
+    use_workers(db, workers)
+    db.execute(f"SET selion.join_memory = '{memory}'")
+    endless = "SELECT count(*) FROM points a JOIN points b ON ST_DWithin(a.geom, b.geom, 2000)"
+    assert joins(db, endless)
+    for milliseconds in [5, 15, 40, 100]:
+        db.execute(f"SET statement_timeout = {milliseconds}")
+        with pytest.raises(psycopg.errors.QueryCanceled):
+            db.execute(endless)
+        db.execute("RESET statement_timeout")
+    assert not rows(db, "SELECT name FROM pg_backend_memory_contexts WHERE name LIKE 'Selion join%'")
+    deadline = time.monotonic() + 10
+    while rows(db, "SELECT name FROM pg_ls_tmpdir()") or list(server.folder.glob("data/base/pgsql_tmp/*")):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_real_coverage(db, shared):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    zones = parquet.read_table(shared / "data/polygons/scotland-data-zones.parquet")["geometry"].to_pylist()
+    db.execute("CREATE TABLE zones (id serial, geom geometry)")
+    db.execute("INSERT INTO zones (geom) SELECT ST_GeomFromWKB(unnest(%b::bytea[]))", [zones[:120]])
+    db.execute(
+        """DELETE FROM zones WHERE NOT ST_IsValid(geom);
+           INSERT INTO zones (geom) SELECT unnest(ARRAY[ST_Boundary(geom), ST_PointOnSurface(geom), ST_Envelope(geom),
+                                                        ST_StartPoint(ST_GeometryN(ST_Multi(ST_Boundary(geom)), 1))])
+                                    FROM zones WHERE id % 6 = 0;
+           ANALYZE zones"""
+    )
+    for on in [*RELATIONS, "ST_DWithin(a.geom, b.geom, 0) AND a.geom && ST_Expand(b.geom, 1)"]:
+        assert check(db, f"SELECT a.id, b.id FROM zones a JOIN zones b ON {on}", workers=[1])
