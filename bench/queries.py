@@ -32,11 +32,20 @@ TARGETS: dict[str, dict[str, float]] = {
         "union_buffers": 4,
         "union_mem": 4,
         "union_riding": 1.5,
+        "union_pile": 1,
     },
-    "scan": {"scan_filter": 1.5, "scan_select": 1.5, "scan_few_huge": 1.6},
+    "scan": {"scan_filter": 1.5, "scan_select": 1.5, "scan_few_huge": 1.6, "scan_constant": 1},
 }
 TWO_CORE_TARGETS = {"join_2m": 1.6, "union_pd": 1.5, "union_buffers": 1.5}
-NEVER_SLOWER = ["lookup", "join_ten_rows", "join_limit", "union_two_squares", "union_triples", "union_lines"]
+NEVER_SLOWER = [
+    "lookup",
+    "join_ten_rows",
+    "join_limit",
+    "union_two_squares",
+    "union_triples",
+    "union_lines",
+    "union_points",
+]
 PGBENCH_SCRIPTS = {"pgbench_select": "select-only", "pgbench_tpcb": "tpcb-like"}
 PGBENCH_TRANSACTIONS = 1000
 WITHIN_5_PERCENT = 1 / 1.05

@@ -1,0 +1,78 @@
+"""Upgrading and dropping the extension, and moving a database that has it."""
+
+import subprocess
+
+import pytest
+
+from pg_server import Server
+
+SCHEMA = """
+CREATE TABLE squares AS SELECT ST_MakeEnvelope(i, 0, i + 1, 1) AS geom FROM generate_series(1, 5000) i;
+ALTER TABLE squares ADD area float8 GENERATED ALWAYS AS (ST_Area(geom)) STORED;
+CREATE INDEX ON squares (ST_Perimeter(geom));
+CREATE VIEW merged AS SELECT ST_Area(ST_Union(geom)) FROM squares WHERE ST_Area(geom) > 0;
+ANALYZE;
+"""
+CATALOGS = ["pg_proc", "pg_aggregate", "pg_type", "pg_namespace", "pg_operator", "pg_cast", "pg_description"]
+
+
+@pytest.fixture(scope="module")
+def server():
+    server = Server(fsync="off")
+    yield server
+    server.stop()
+
+
+def selion_acts(db):
+    assert db.execute("TABLE merged").fetchall() == [(5000,)]
+    return "selion" in str(db.execute("EXPLAIN (VERBOSE) TABLE merged").fetchall()).lower()
+
+
+def catalogs(db):
+    return {name: set(db.execute(f"SELECT t::text FROM {name} t")) for name in CATALOGS}
+
+
+def test_dropping_leaves_the_catalogs_as_they_were(server):
+    with server.connect(server.create_database("template1")) as db:
+        db.execute("CREATE EXTENSION postgis")
+        db.execute(SCHEMA)
+        before = catalogs(db)
+        db.execute("CREATE EXTENSION selion")
+        assert selion_acts(db)
+        db.execute("DROP EXTENSION selion")
+        assert not selion_acts(db)
+        assert catalogs(db) == before
+
+
+def test_an_upgrade_script_applies_to_a_running_session(server):
+    with server.connect(server.create_database()) as db:
+        db.execute(SCHEMA)
+        assert selion_acts(db)
+        installed = "SELECT extversion FROM pg_extension WHERE extname = 'selion'"
+        (version,) = db.execute(installed).fetchone()
+        (script,) = (server.folder / "staged").rglob(f"selion--{version}.sql")
+        script.with_name(f"selion--{version}--next.sql").write_text("CREATE TYPE selion_next AS ();")
+        db.execute("ALTER EXTENSION selion UPDATE TO next")
+        assert db.execute(installed).fetchone() == ("next",)
+        assert selion_acts(db)
+
+
+def test_a_dump_restores_and_is_stock_postgis_where_the_library_is_not_loaded(server):
+    source = server.create_database()
+    with server.connect(source) as db:
+        db.execute(SCHEMA)
+    dump = subprocess.run(
+        [server.bindir / "pg_dump", server.dsn(source)], check=True, capture_output=True
+    ).stdout
+    assert b"CREATE EXTENSION IF NOT EXISTS selion" in dump
+
+    plain = Server(fsync="off", shared_preload_libraries="")
+    try:
+        psql = [plain.bindir / "psql", "-Xq", "--set=ON_ERROR_STOP=1", plain.dsn("postgres")]
+        subprocess.run(psql, input=dump, check=True)
+        with plain.connect("postgres") as db:
+            assert not selion_acts(db)
+            db.execute("LOAD 'selion'")
+            assert selion_acts(db)
+    finally:
+        plain.stop()
