@@ -210,7 +210,7 @@ def test_a_file_that_changes_while_it_is_read(selion, db, tmp_path):
 
 
 def test_geoparquet_is_read_or_the_missing_driver_named(selion, town, tmp_path):
-    expected = pyogrio.read_dataframe(town, layer="lines")
+    expected = pyogrio.read_dataframe(town, layer="lines", columns=["name", "z_order"])
     expected.to_parquet(tmp_path / "a.parquet")
     done = subprocess.run(
         [selion, "convert", "a.parquet", "b.parquet"], cwd=tmp_path, capture_output=True, text=True
@@ -218,7 +218,9 @@ def test_geoparquet_is_read_or_the_missing_driver_named(selion, town, tmp_path):
     if done.returncode:
         assert "needs GDAL's Parquet driver" in done.stderr
     else:
-        assert_same_features(geopandas.read_parquet(tmp_path / "b.parquet"), expected)
+        frame = geopandas.read_parquet(tmp_path / "b.parquet")
+        assert_same_features(frame, expected)
+        assert frame.crs.to_epsg() == 4326
 
 
 def test_real_latin1_shapefile(converted, shared, tmp_path):

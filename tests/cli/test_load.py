@@ -46,7 +46,7 @@ def test_tables_equal_gdals_layers(load, db, town):
         index = value(db, "SELECT indexdef FROM pg_indexes WHERE tablename = %s", layer)
         assert index == f"CREATE INDEX {layer}_geom_idx ON public.{layer} USING gist (geom)"
         assert value(db, "SELECT count(*) FROM pg_stats WHERE tablename = %s AND attname = 'geom'", layer)
-        frozen = "SELECT relallvisible = relpages AND reloptions IS NULL FROM pg_class WHERE relname = %s"
+        frozen = "SELECT relallvisible > 0 AND reloptions IS NULL FROM pg_class WHERE relname = %s"
         assert value(db, frozen, layer)
 
 

@@ -49,7 +49,7 @@ static char *copy_text(char *text) {
     return copy;
 }
 
-bool crs_describe(void *crs, Table *table, Error *error) {
+static bool describe(OGRSpatialReferenceH crs, Table *table, Error *error) {
     const char *name = crs ? gdal.OSRGetName(crs) : NULL;
     if (!crs || (name && strncasecmp(name, "Undefined ", 10) == 0))
         return true;
@@ -66,6 +66,61 @@ bool crs_describe(void *crs, Table *table, Error *error) {
         return fail_memory(error);
     return *table->projjson ||
            fail(error, ENOTSUP, "GDAL cannot describe the CRS; give it with --source-crs");
+}
+
+/* Copies the JSON object that the text begins. */
+static char *copy_object(const char *text) {
+    size_t size = 0;
+    for (int depth = 0, quoted = 0; text[size] && (depth || !size); size++) {
+        quoted ^= text[size] == '"';
+        depth += quoted ? 0 : (text[size] == '{') - (text[size] == '}');
+        size += text[size] == '\\' && text[size + 1];
+    }
+    return strndup(text, size);
+}
+
+/* GDAL 3.12 misses the CRS of GeoParquet that also carries GeoArrow's metadata, as GeoPandas writes it.
+ * Returns the start of the only column's PROJJSON, or NULL. */
+static const char *find_geoparquet_crs(OGRLayerH layer) {
+    const char *json = gdal.GDALGetMetadataItem(layer, "geo", "_PARQUET_METADATA_");
+    const char *key = json && gdal.OGR_FD_GetGeomFieldCount(gdal.OGR_L_GetLayerDefn(layer)) == 1
+                          ? strstr(json, "\"crs\"")
+                          : NULL;
+    const char *value = key ? key + strlen("\"crs\"") : "";
+    value += strspn(value, ": \t\r\n");
+    return *value == '{' ? value : NULL;
+}
+
+static bool describe_text(const char *text, Table *table, Error *error) {
+    OGRSpatialReferenceH crs = crs_from_text(text);
+    if (!crs)
+        return fail(error, EINVAL, "\"%.200s\" is not a coordinate system; give one with --source-crs", text);
+    const bool described = describe(crs, table, error);
+    gdal.OSRRelease(crs);
+    return described;
+}
+
+bool crs_of_layer(void *layer, const char *driver, const char *given, Table *table, Error *error) {
+    /* Without its database, GDAL would report an unknown CRS for a file that states one. */
+    OGRSpatialReferenceH known = crs_from_text("4326");
+    if (!known)
+        return fail(error, ENOENT,
+                    "GDAL cannot find PROJ's database; set PROJ_DATA to the folder of proj.db");
+    gdal.OSRRelease(known);
+    if (given)
+        return describe_text(given, table, error);
+    OGRSpatialReferenceH stated = gdal.OGR_L_GetSpatialRef(layer);
+    /* GeoJSON is one CRS with or without heights, and its tables should join with each other. */
+    const char *code = stated ? code_in(stated, "EPSG") : NULL;
+    if (code && strcmp(code, "4979") == 0 && strncmp(driver, "GeoJSON", 7) == 0)
+        return describe_text("4326", table, error);
+    const char *missed = stated ? NULL : find_geoparquet_crs(layer);
+    if (!missed)
+        return describe(stated, table, error);
+    char *text = copy_object(missed);
+    const bool described = text ? describe_text(text, table, error) : fail_memory(error);
+    free(text);
+    return described;
 }
 
 bool crs_as_text(const char *projjson, CrsText *text, Error *error) {

@@ -14,11 +14,12 @@ typedef struct {
 bool crs_as_text(const char *projjson, CrsText *text, Error *error);
 void crs_text_free(CrsText *text);
 
-/* These are called while GDAL is listened to. A void * is an OGRSpatialReferenceH. */
+/* These are called while GDAL is listened to. */
 
-/* Returns a CRS with east before north, for the caller to release, or NULL. */
+/* Returns an OGRSpatialReferenceH with east before north, for the caller to release, or NULL. */
 void *crs_from_text(const char *text);
-/* Sets the table's projjson and epsg. Leaves them unset for NULL, and for a stand-in of an unknown CRS. */
-bool crs_describe(void *crs, Table *table, Error *error);
+/* Sets the table's projjson and epsg from the given text, or else from an OGRLayerH. Leaves them unset where
+ * the CRS is unknown. */
+bool crs_of_layer(void *layer, const char *driver, const char *given, Table *table, Error *error);
 
 #endif

@@ -5,7 +5,7 @@
 #include "io/gdal/crs.h"
 #include "osm/layers.h"
 
-enum { BATCH_ROWS = 4096, BATCH_SIZE = 2 << 20, MAX_GEOMETRY_SIZE = 1 << 30, WGS84_WITH_HEIGHT = 4979 };
+enum { BATCH_ROWS = 4096, BATCH_SIZE = 2 << 20, MAX_GEOMETRY_SIZE = 1 << 30 };
 
 static bool has_driver(const GdalLayer *layer, const char *driver) {
     return strcmp(layer->driver, driver) == 0;
@@ -35,23 +35,6 @@ static uint32_t declared_type(const GdalLayer *layer) {
     return shape + 1000 * (gdal.OGR_GT_HasZ(type) != 0) + 2000 * (gdal.OGR_GT_HasM(type) != 0);
 }
 
-/* GeoJSON is one CRS with or without heights, and its tables should join with each other. */
-static bool describe_crs(const GdalLayer *layer, Table *table, const char *given, Error *error) {
-    OGRSpatialReferenceH stated = gdal.OGR_L_GetSpatialRef(layer->handle);
-    const char *code = stated ? gdal.OSRGetAuthorityCode(stated, NULL) : NULL;
-    if (!given && code && strtol(code, NULL, 10) == WGS84_WITH_HEIGHT &&
-        strncmp(layer->driver, "GeoJSON", 7) == 0)
-        given = "4326";
-    if (!given)
-        return crs_describe(stated, table, error);
-    OGRSpatialReferenceH crs = crs_from_text(given);
-    if (!crs)
-        return fail(error, EINVAL, "--source-crs: \"%.200s\" is not a coordinate system", given);
-    const bool described = crs_describe(crs, table, error);
-    gdal.OSRRelease(crs);
-    return described;
-}
-
 static bool describe_extra_geometries(GdalLayer *layer, Field *row, Error *error) {
     OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(layer->handle);
     layer->extra_geometries = MAX(0, gdal.OGR_FD_GetGeomFieldCount(definition) - 1);
@@ -78,7 +61,7 @@ bool layer_open(GdalLayer *layer, Table *table, const SourceRequest *request, Er
     if (table->has_geometry) {
         table->wkb_type = declared_type(layer);
         if (!(field_add_distinct(&table->row, GEOMETRY_COLUMN, FIELD_WKB) || fail_memory(error)) ||
-            !describe_crs(layer, table, options->source_crs, error))
+            !crs_of_layer(layer->handle, layer->driver, options->source_crs, table, error))
             return false;
     }
     if (!table->row.child_count)

@@ -40,7 +40,8 @@ static bool tells_of_loss(const char *warning) {
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (strcasestr(warning, signs[i]))
             return true;
-    return false;
+    /* A Parquet column that GDAL leaves out. One of Arrow's null type has no values. */
+    return strstr(warning, "of unhandled type") && !strstr(warning, "type null");
 }
 
 static void keep_complaint(CPLErr level, CPLErrorNum number, const char *message) {
