@@ -9,8 +9,8 @@ typedef struct Checksum Checksum;
 /* Takes the types that the OSM reader yields. Returns NULL when out of memory. */
 Checksum *checksum_new(const struct ArrowSchema *schema);
 void checksum_free(Checksum *checksum);
-/* The batch's arrays have no offset, and its null values no bytes. */
-void checksum_add(Checksum *checksum, const struct ArrowArray *batch);
+/* The arrays have no offset, and null values no bytes. */
+void checksum_add(Checksum *checksum, const struct ArrowArray *array);
 uint64_t checksum_value(const Checksum *checksum);
 
 #endif

@@ -12,13 +12,14 @@
 /* Every release of PROJ 9 has this name. */
 #define PROJ_LIBRARY "libproj.so.25"
 
-#define PROJ_FUNCTIONS(EACH)                                                                               \
-    EACH(proj_as_proj_string)                                                                              \
-    EACH(proj_as_projjson) EACH(proj_context_create) EACH(proj_context_destroy) EACH(proj_create)          \
-        EACH(proj_create_crs_to_crs) EACH(proj_destroy) EACH(proj_get_id_auth_name) EACH(proj_get_id_code) \
-            EACH(proj_identify) EACH(proj_int_list_destroy) EACH(proj_is_crs) EACH(proj_list_destroy)      \
-                EACH(proj_list_get) EACH(proj_list_get_count) EACH(proj_log_func)                          \
-                    EACH(proj_normalize_for_visualization) EACH(proj_trans_generic)
+/* clang-format off */
+#define PROJ_FUNCTIONS(EACH) \
+    EACH(proj_as_proj_string) EACH(proj_as_projjson) EACH(proj_context_create) EACH(proj_context_destroy) \
+    EACH(proj_create) EACH(proj_create_crs_to_crs) EACH(proj_destroy) EACH(proj_get_id_auth_name) \
+    EACH(proj_get_id_code) EACH(proj_identify) EACH(proj_int_list_destroy) EACH(proj_is_crs) \
+    EACH(proj_list_destroy) EACH(proj_list_get) EACH(proj_list_get_count) EACH(proj_log_func) \
+    EACH(proj_normalize_for_visualization) EACH(proj_trans_generic)
+/* clang-format on */
 
 const Crs osm_crs = {
     "{\"type\":\"GeographicCRS\",\"name\":\"WGS 84\",\"datum\":{\"type\":\"GeodeticReferenceFrame\","

@@ -17,13 +17,13 @@ typedef struct Reprojection Reprojection;
 
 /* Takes whatever PROJ does: "EPSG:3857", WKT, PROJJSON, a PROJ string. */
 Reprojection *reprojection_new(const char *source, const char *target, int workers, Error *error);
-void reprojection_free(Reprojection *reprojection);
+void reprojection_free(Reprojection *proj);
 /* It lasts as long as the reprojection. */
-const Crs *reprojection_target(const Reprojection *reprojection);
+const Crs *reprojection_target(const Reprojection *proj);
 /* The transform as a PROJ string, or NULL if PROJ picks among several. It lasts until the next call. */
-const char *reprojection_definition(const Reprojection *reprojection);
+const char *reprojection_definition(const Reprojection *proj);
 /* Transforms in place; `stride` is in bytes. Calls with different worker numbers can run at once. */
-bool reproject(Reprojection *reprojection, int worker, double *x, double *y, size_t stride, size_t count,
+bool reproject(Reprojection *proj, int worker, double *x, double *y, size_t stride, size_t count,
                Error *error);
 
 #endif

@@ -91,7 +91,7 @@ SHARED bool string_is_name(const Profile *profile, const String *string, Name na
 SHARED uint32_t key_slot(const Profile *profile, const String *key) {
     const uint32_t size = key->size;
     const uint32_t sample =
-        size ? key->data[0] << 24 | key->data[size / 2] << 16 | key->data[size - 1] << 8 : 0;
+        size ? (uint32_t)key->data[0] << 24 | key->data[size / 2] << 16 | key->data[size - 1] << 8 : 0;
     uint32_t slot = (((sample ^ size) * 0x9e3779b1u) >> 16) % KEY_SLOTS;
     while (profile->slots[slot] && !string_is_name(profile, key, profile->keys[profile->slots[slot]].name))
         slot = (slot + 1) % KEY_SLOTS;

@@ -50,14 +50,13 @@ SHARED bool tag_is_listed(const Profile *profile, selion_layer layer, Tags tags,
 }
 
 /* The order is that of the default z_order formula, which config.c spells out from this list. */
-#define HIGHWAY_RANKS(RANK)                                                                     \
-    RANK("minor", 3)                                                                            \
-    RANK("road", 3)                                                                             \
-    RANK("unclassified", 3)                                                                     \
-    RANK("residential", 3)                                                                      \
+/* clang-format off */
+#define HIGHWAY_RANKS(RANK) \
+    RANK("minor", 3) RANK("road", 3) RANK("unclassified", 3) RANK("residential", 3) \
     RANK("tertiary_link", 4) RANK("tertiary", 4) RANK("secondary_link", 6) RANK("secondary", 6) \
-        RANK("primary_link", 7) RANK("primary", 7) RANK("trunk_link", 8) RANK("trunk", 8)       \
-            RANK("motorway_link", 9) RANK("motorway", 9)
+    RANK("primary_link", 7) RANK("primary", 7) RANK("trunk_link", 8) RANK("trunk", 8) \
+    RANK("motorway_link", 9) RANK("motorway", 9)
+/* clang-format on */
 
 SHARED uint32_t highway_rank(const String *value) {
 #define RANK_IF(name, rank) STRING_IS(value, name) ? (rank):

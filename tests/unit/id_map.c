@@ -1,0 +1,80 @@
+#include "unit.h"
+
+#include "osm/id_map.h"
+
+enum { MOST_IDS = 2000 };
+
+/* Dense stretches, small gaps, gaps near the limit of a page's offsets, and the whole range. */
+static void draw_ids(uint64_t *random, int64_t *ids, size_t count) {
+    const uint64_t starts[] = {0, (uint64_t)INT64_MIN, (uint64_t)INT64_MAX - count, next_random(random)};
+    const uint64_t jumps[] = {1, 1000, INT32_MAX - 8, next_random(random), 0 - (uint64_t)40};
+    const uint64_t jump = jumps[next_random(random) % COUNT_OF(jumps)],
+                   rarity = 1 + next_random(random) % 300;
+    uint64_t id = starts[next_random(random) % COUNT_OF(starts)];
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = (int64_t)id;
+        id += next_random(random) % rarity ? 1 : jump + next_random(random) % 8;
+    }
+}
+
+static void fill(IdMap *map, IdAccess *access, const int64_t *ids, size_t count, uint64_t *random) {
+    Error error;
+    for (size_t start = 0, size; start < count; start += size) {
+        int64_t run[MOST_IDS];
+        IdValue values[MOST_IDS];
+        size = 1 + next_random(random) % (count - start);
+        for (size_t i = 0; i < size; i++) {
+            run[i] = ids[start + i];
+            values[i].record = start + i;
+        }
+        IdMap part = {0};
+        assert_true(id_map_add(&part, access, run, values, size, SHARE_ALL, &error));
+        assert_true(id_map_append(map, &part, &error));
+        id_map_free(&part);
+    }
+    assert_true(id_map_finish(map, access, SHARE_ALL, &error));
+}
+
+static uint64_t first_place_of(int64_t id, const int64_t *ids, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] == id)
+            return i;
+    return ID_ABSENT.record;
+}
+
+static void finds_what_a_linear_search_finds(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 300; seed++) {
+        uint64_t random = seed;
+        int64_t ids[MOST_IDS], sought[400] = {INT64_MIN, INT64_MAX};
+        const size_t count = 1 + next_random(&random) % MOST_IDS;
+        draw_ids(&random, ids, count);
+        for (size_t i = 2; i < COUNT_OF(sought); i++) {
+            const uint64_t misses[] = {0, 0, 1, UINT64_MAX, INT32_MAX, (uint64_t)1 << 32};
+            sought[i] = (int64_t)(ids[next_random(&random) % count] +
+                                  misses[next_random(&random) % COUNT_OF(misses)]);
+        }
+        Store store;
+        const uint64_t limit = seed % 3 == 0 ? 0 : seed % 3 == 1 ? 8 << 10 : 1 << 30;
+        store_init(&store, limit);
+        IdAccess access = {.store = &store, .cache_size = 10 << 10};
+        IdMap map = {0};
+        fill(&map, &access, ids, count, &random);
+        assert_true(limit || store.spilled);
+        for (access.simd = SIMD_PORTABLE; access.simd <= machine_simd(); access.simd++) {
+            IdValue found[COUNT_OF(sought)];
+            Error error;
+            assert_true(id_map_find(&map, &access, sought, COUNT_OF(sought), found, &error));
+            for (size_t i = 0; i < COUNT_OF(sought); i++)
+                assert_int_equal(found[i].record, first_place_of(sought[i], ids, count));
+        }
+        id_map_free(&map);
+        id_access_free(&access);
+        store_free(&store);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(finds_what_a_linear_search_finds)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
