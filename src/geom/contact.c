@@ -1,5 +1,6 @@
 #include "geom/contact.h"
 
+#include "geom/meet.h"
 #include "geom/side.h"
 
 /* PostGIS takes ordinates within 1e-12 for equal in some of its measures. */
@@ -10,11 +11,6 @@ typedef struct {
     double reach;                     /* edges further apart than this do not matter */
     double near_squared, far_squared; /* between them, rounding decides */
 } Limits;
-
-typedef struct {
-    Xy from, to;
-    Box reach;
-} Edge;
 
 static inline bool is_one_side(unsigned sides) {
     return sides == SIDE_LEFT || sides == SIDE_RIGHT;
@@ -78,90 +74,23 @@ static inline unsigned mark_hole(unsigned found, bool is_hole) {
     return is_hole && (found & CONTACT_NEAR) ? found ^ (CONTACT_NEAR | CONTACT_NEAR_HOLE) : found;
 }
 
-/* A point counts as one edge of no length. */
-static inline uint32_t edge_count(const Run *run) {
-    return MAX(run->edges, 1);
-}
-
-static inline Xy edge_end(Vertices vertices, uint32_t edge) {
-    return vertex_at(vertices, MIN(edge + 1, vertices.count - 1));
-}
-
-/* Lists the run's edges that reach into the window, and the box of their reach. */
-static inline uint32_t edges_in(const Shape *shape, const Run *run, Box window, double reach, Edge *edges,
-                                Box *all) {
-    Vertices vertices = run_vertices(shape, run);
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < edge_count(run); i++) {
-        Xy from = vertex_at(vertices, i), to = edge_end(vertices, i);
-        Box box = box_grow(box_of_segment(from, to), reach);
-        edges[count] = (Edge){from, to, box};
-        count += BOXES_INTERSECT(box, window);
-    }
-    *all = EMPTY_BOX;
-    for (uint32_t i = 0; i < count; i++)
-        *all = box_merge(*all, edges[i].reach);
-    return count;
-}
-
-ALWAYS_INLINE unsigned meet_run(const Shape *shape, const Run *run, const Edge *edges, uint32_t count,
-                                Box all, const Limits *limits, unsigned enough, bool measures) {
-    Vertices vertices = run_vertices(shape, run);
-    unsigned found = 0;
-    for (uint32_t i = 0; i < edge_count(run); i++) {
-        Xy from = vertex_at(vertices, i), to = edge_end(vertices, i);
-        Box box = box_of_segment(from, to);
-        if (!BOXES_INTERSECT(box, all))
-            continue;
-        for (const Edge *edge = edges; edge < edges + count; edge++) {
-            if (!BOXES_INTERSECT(box, edge->reach))
-                continue;
-            found |= measures ? nearness_of_edges(from, to, edge->from, edge->to, limits)
-                              : contact_of_edges(from, to, edge->from, edge->to, limits->margin);
-            if (found & enough)
-                return found;
-        }
-    }
-    return found;
-}
-
-/* Looks up each run of the shape with fewer runs in the tree of the other. */
-ALWAYS_INLINE unsigned meet_shapes(const Shape *first, const Shape *second, const Limits *limits,
-                                   unsigned enough, StopFlag stop, bool measures) {
-    bool is_first_small = first->outline->run_count <= second->outline->run_count;
-    const Shape *small = is_first_small ? first : second, *large = is_first_small ? second : first;
-    unsigned found = 0;
-    RtreeSearch small_runs, large_runs;
-    outline_search(small->outline, box_grow(large->outline->box, limits->reach), &small_runs);
-    for (uint32_t i; rtree_next(&small_runs, &i);) {
-        const Run *run = &outline_runs(small->outline)[i];
-        Edge edges[RUN_EDGES];
-        Box all;
-        uint32_t count = edges_in(small, run, large->outline->box, limits->reach, edges, &all);
-        if (count == 0)
-            continue;
-        if (UNLIKELY(*stop))
-            return CONTACT_UNSURE;
-        outline_search(large->outline, all, &large_runs);
-        for (uint32_t j; rtree_next(&large_runs, &j);) {
-            const Run *other = &outline_runs(large->outline)[j];
-            found |= mark_hole(meet_run(large, other, edges, count, all, limits, enough, measures),
-                               run->kind == RUN_HOLE || other->kind == RUN_HOLE);
-            if (found & enough)
-                return found;
-        }
-    }
-    return found;
+static inline unsigned test_contact(void *margin, Edge first, Edge second) {
+    return contact_of_edges(first.from, first.to, second.from, second.to, *(double *)margin);
 }
 
 unsigned find_contacts(const Shape *first, const Shape *second, unsigned enough, StopFlag stop) {
-    Limits limits = {.margin = margin_in(box_merge(first->outline->box, second->outline->box))};
-    return meet_shapes(first, second, &limits, enough, stop, false);
+    double margin = margin_in(box_merge(first->outline->box, second->outline->box));
+    return meet_shapes(first, second, (Meeting){0, enough, stop, test_contact, &margin});
+}
+
+static inline unsigned test_nearness(void *limits, Edge first, Edge second) {
+    return mark_hole(nearness_of_edges(first.from, first.to, second.from, second.to, limits),
+                     first.run->kind == RUN_HOLE || second.run->kind == RUN_HOLE);
 }
 
 unsigned find_near(const Shape *first, const Shape *second, double distance, StopFlag stop) {
     Limits limits = distance_limits(box_merge(first->outline->box, second->outline->box), distance);
-    return meet_shapes(first, second, &limits, CONTACT_NEAR, stop, true);
+    return meet_shapes(first, second, (Meeting){limits.reach, CONTACT_NEAR, stop, test_nearness, &limits});
 }
 
 static inline unsigned nearness_of_point(Xy point, Xy from, Xy to, const Limits *limits) {
@@ -185,10 +114,11 @@ unsigned find_near_point(const Shape *shape, Xy point, double distance) {
     outline_search(outline, box_grow(spot, limits.reach), &runs);
     for (uint32_t i; !(found & CONTACT_NEAR) && rtree_next(&runs, &i);) {
         const Run *run = &outline_runs(outline)[i];
-        Vertices vertices = run_vertices(shape, run);
         unsigned in_run = 0;
-        for (uint32_t edge = 0; edge < edge_count(run) && !(in_run & CONTACT_NEAR); edge++)
-            in_run |= nearness_of_point(point, vertex_at(vertices, edge), edge_end(vertices, edge), &limits);
+        for (uint32_t number = 0; number < edge_count(run) && !(in_run & CONTACT_NEAR); number++) {
+            Edge edge = edge_of(shape, run, number);
+            in_run |= nearness_of_point(point, edge.from, edge.to, &limits);
+        }
         found |= mark_hole(in_run, run->kind == RUN_HOLE);
     }
     return found;

@@ -150,3 +150,28 @@ unsigned locate_point(const Shape *shape, Xy point) {
     finish_ring(&locator);
     return location_in_both(locator.found, locator.in_part);
 }
+
+unsigned locate_chains(const Shape *guest, const Shape *host, unsigned enough) {
+    if (!host->outline->has_polygons)
+        return LOCATION_OUTSIDE;
+    unsigned found = 0;
+    uint32_t located = 0;
+    bool is_hole_inside = false;
+    RtreeSearch runs;
+    outline_search(guest->outline, host->outline->box, &runs);
+    for (uint32_t i; !(found & enough) && rtree_next(&runs, &i);) {
+        const Run *run = &outline_runs(guest->outline)[i];
+        if (!run->starts_chain)
+            continue;
+        located++;
+        unsigned location = locate_point(host, vertex_at(run_vertices(guest, run), 0));
+        if (run->kind == RUN_HOLE && location == LOCATION_INSIDE)
+            is_hole_inside = true;
+        else
+            found |= location;
+    }
+    /* A hole inside without its shell is rare, and is how a stray hole shows. */
+    if (is_hole_inside && !(found & LOCATION_INSIDE))
+        found |= LOCATION_UNSURE;
+    return located < guest->outline->chain_count ? found | LOCATION_OUTSIDE : found;
+}

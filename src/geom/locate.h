@@ -17,4 +17,8 @@ typedef enum {
 /* The shape has a regular outline. Its points and lines do not count. */
 unsigned locate_point(const Shape *shape, Xy point);
 
+/* Gathers the locations of the first vertex of each of the guest's points, lines and rings, until it has one
+ * of the bits of enough. */
+unsigned locate_chains(const Shape *guest, const Shape *host, unsigned enough);
+
 #endif

@@ -22,6 +22,7 @@ geom_sources = files(
   'rtree.c',
   'sphere.c',
   'split.c',
+  'touch.c',
 )
 subdir('union')
 geom_library = static_library('geom', geom_sources, dependencies: [base_dependency, geos_dependency],

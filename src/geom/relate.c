@@ -2,11 +2,7 @@
  * lies in the other's polygons, which any one of its vertices tells. */
 #include "geom/relate.h"
 
-#include "geom/locate.h"
-
-static inline Verdict verdict_of(bool holds) {
-    return holds ? VERDICT_YES : VERDICT_NO;
-}
+#include "geom/touch.h"
 
 static inline bool is_polygons(const Shape *shape) {
     return shape->outline && shape->outline->dimension == DIMENSION_POLYGONS;
@@ -14,56 +10,6 @@ static inline bool is_polygons(const Shape *shape) {
 
 static inline bool is_regular(const Shape *shape) {
     return !shape->outline || shape->outline->is_regular;
-}
-
-/* Gathers the locations of the first vertices of the guest's chains, until it has one of enough. */
-static unsigned locate_chains(const Shape *guest, const Shape *host, unsigned enough) {
-    if (!host->outline->has_polygons)
-        return LOCATION_OUTSIDE;
-    unsigned found = 0;
-    uint32_t located = 0;
-    bool is_hole_inside = false;
-    RtreeSearch runs;
-    outline_search(guest->outline, host->outline->box, &runs);
-    for (uint32_t i; !(found & enough) && rtree_next(&runs, &i);) {
-        const Run *run = &outline_runs(guest->outline)[i];
-        if (!run->starts_chain)
-            continue;
-        located++;
-        unsigned location = locate_point(host, vertex_at(run_vertices(guest, run), 0));
-        if (run->kind == RUN_HOLE && location == LOCATION_INSIDE)
-            is_hole_inside = true;
-        else
-            found |= location;
-    }
-    /* A hole inside without its shell is rare, and is how a stray hole shows. */
-    if (is_hole_inside && !(found & LOCATION_INSIDE))
-        found |= LOCATION_UNSURE;
-    return located < guest->outline->chain_count ? found | LOCATION_OUTSIDE : found;
-}
-
-/* The relation of polygons to points that lie at these locations in them. */
-static inline Verdict relate_locations(SpatialRelation relation, unsigned found) {
-    bool inside = found & LOCATION_INSIDE, boundary = found & LOCATION_BOUNDARY;
-    bool outside = found & LOCATION_OUTSIDE;
-    if (UNLIKELY(found & LOCATION_UNSURE))
-        return VERDICT_UNSURE;
-    switch (relation) {
-    case RELATION_INTERSECTS:
-        return verdict_of(inside | boundary);
-    case RELATION_CONTAINS:
-        return verdict_of(inside & !outside);
-    case RELATION_COVERS:
-        return verdict_of(!outside);
-    case RELATION_CONTAINS_PROPERLY:
-        return verdict_of(!outside & !boundary);
-    case RELATION_TOUCHES:
-        return verdict_of(boundary & !inside);
-    case RELATION_CROSSES:
-        return verdict_of(inside & outside);
-    default:
-        return VERDICT_NO;
-    }
 }
 
 static bool is_containment(SpatialRelation relation) {
@@ -122,7 +68,7 @@ static Verdict relate_finely(SpatialRelation relation, const Shape *first, const
         return verdict_of(relation == (are_polygons ? RELATION_OVERLAPS : RELATION_CROSSES));
     if (relation == RELATION_CONTAINS_PROPERLY && is_polygons(first) && (contacts & CONTACT_TOUCH))
         return VERDICT_NO;
-    return VERDICT_UNSURE;
+    return contacts & CONTACT_UNSURE ? VERDICT_UNSURE : relate_touching(relation, first, second, stop);
 }
 
 static inline bool may_have_holes(const Shape *shape) {
@@ -139,7 +85,9 @@ static Verdict relate_near_point(const Shape *shape, Xy point, double distance) 
         return VERDICT_UNSURE;
     if (near & (location & LOCATION_IN_HOLE ? CONTACT_NEAR_HOLE : CONTACT_NEAR))
         return VERDICT_YES;
-    return near & CONTACT_UNSURE || (near && location != LOCATION_INSIDE) ? VERDICT_UNSURE : verdict_of(location == LOCATION_INSIDE);
+    return near & CONTACT_UNSURE || (near && location != LOCATION_INSIDE)
+               ? VERDICT_UNSURE
+               : verdict_of(location == LOCATION_INSIDE);
 }
 
 static bool starts_in_hole(const Shape *guest, const Shape *host) {
@@ -155,8 +103,8 @@ static Verdict relate_near(const Shape *first, const Shape *second, double dista
                               : relate_near_point(second, first->point, distance);
     unsigned near = find_near(first, second, distance, stop);
     if (near & CONTACT_NEAR)
- return starts_in_hole(first, second) || starts_in_hole(second, first) ? VERDICT_UNSURE : VERDICT_YES;
- Verdict inside = near & CONTACT_UNSURE ? VERDICT_UNSURE : is_either_inside(first, second);
+        return starts_in_hole(first, second) || starts_in_hole(second, first) ? VERDICT_UNSURE : VERDICT_YES;
+    Verdict inside = near & CONTACT_UNSURE ? VERDICT_UNSURE : is_either_inside(first, second);
     return near && inside == VERDICT_NO ? VERDICT_UNSURE : inside;
 }
 

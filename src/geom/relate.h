@@ -3,6 +3,7 @@
 #define SELION_GEOM_RELATE_H
 
 #include "geom/contact.h"
+#include "geom/locate.h"
 
 typedef enum {
     RELATION_INTERSECTS,
@@ -16,6 +17,34 @@ typedef enum {
 } SpatialRelation;
 
 typedef enum { VERDICT_NO, VERDICT_YES, VERDICT_UNSURE } Verdict;
+
+static inline Verdict verdict_of(bool holds) {
+    return holds ? VERDICT_YES : VERDICT_NO;
+}
+
+/* The relation of polygons to points that lie at these locations in them. */
+static inline Verdict relate_locations(SpatialRelation relation, unsigned found) {
+    bool inside = found & LOCATION_INSIDE, boundary = found & LOCATION_BOUNDARY;
+    bool outside = found & LOCATION_OUTSIDE;
+    if (UNLIKELY(found & LOCATION_UNSURE))
+        return VERDICT_UNSURE;
+    switch (relation) {
+    case RELATION_INTERSECTS:
+        return verdict_of(inside | boundary);
+    case RELATION_CONTAINS:
+        return verdict_of(inside & !outside);
+    case RELATION_COVERS:
+        return verdict_of(!outside);
+    case RELATION_CONTAINS_PROPERLY:
+        return verdict_of(!outside & !boundary);
+    case RELATION_TOUCHES:
+        return verdict_of(boundary & !inside);
+    case RELATION_CROSSES:
+        return verdict_of(inside & outside);
+    default:
+        return VERDICT_NO;
+    }
+}
 
 /* Neither shape is empty. */
 Verdict relate(SpatialRelation relation, const Shape *first, const Shape *second, double distance,

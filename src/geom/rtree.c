@@ -24,7 +24,7 @@ static FloatBox node_box(const RtreeNode *node) {
 FloatBox rtree_finish(RtreeNode *nodes, uint32_t items) {
     for (;;) {
         for (uint32_t unused = items; unused % RTREE_FANOUT; unused++)
-            rtree_set(nodes, unused, (FloatBox){NAN, NAN, NAN, NAN});
+            rtree_set(nodes, unused, NO_BOX);
         items = rtree_parents(items);
         if (items == 1)
             return node_box(nodes);

@@ -11,7 +11,8 @@
 
 enum { RTREE_FANOUT_BITS = 4, RTREE_FANOUT = 1 << RTREE_FANOUT_BITS, RTREE_MAX_HEIGHT = 8 };
 
-/* Unused lanes hold NaN, which meets nothing. */
+/* Meets nothing, not even an infinite box. Unused lanes hold it. */
+#define NO_BOX ((FloatBox){NAN, NAN, NAN, NAN})
 typedef struct {
     float min_x[RTREE_FANOUT], min_y[RTREE_FANOUT], max_x[RTREE_FANOUT], max_y[RTREE_FANOUT];
 } RtreeNode;

@@ -31,6 +31,9 @@ void operand_open_box(Operand *operand, Datum datum) {
 }
 
 void operand_build_outline(Operand *operand) {
+    /* Asks for all of a small geometry's cache lines at once. The processor keeps ahead in a large one. */
+    for (size_t at = 0; at < Min(operand->size, BLCKSZ); at += 64)
+        __builtin_prefetch(operand->shape.bytes + at);
     Geometry geometry;
     operand_read(operand, &geometry);
     uint32 runs = outline_count_runs(&geometry);
@@ -94,7 +97,7 @@ BoxKind operand_box(const Operand *operand, FloatBox *box) {
     Box exact = geometry_box(&geometry);
     *box = box_round_outward(exact);
     if (!geometry_is_only(&geometry, SIMPLE_TYPES) || (geometry.vertex_count > 1 && has_nan(&geometry)))
-        *box = (FloatBox){NAN, NAN, NAN, NAN};
+        *box = NO_BOX;
     /* PostGIS's own box of a polygon would leave out a stray hole. */
     return widen_nans(box) == BOX_EXACT && !(geometry.types & POLYGON_TYPES) ? BOX_EXACT : BOX_WIDENED;
 }

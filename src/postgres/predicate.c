@@ -4,7 +4,6 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "geom/side.h"
 #include "geom/sphere.h"
 #include "postgres/predicate.h"
 
@@ -67,7 +66,7 @@ static bool round_box(Box exact, FloatBox *box) {
     return true;
 }
 
-bool predicate_box(const Predicate *predicate, Operand *operand, double distance, FloatBox *box) {
+bool predicate_box_of_any(const Predicate *predicate, Operand *operand, double distance, FloatBox *box) {
     if (LIKELY(predicate->kind != PREDICATE_SPHERE && !predicate_has_distance(predicate)))
         return operand_box(operand, box) != BOX_NONE;
     /* A negative distance must reach PostGIS, which raises the error. */
@@ -85,7 +84,7 @@ bool predicate_box(const Predicate *predicate, Operand *operand, double distance
     if (outline && !outline->is_finite)
         return round_box(everywhere, box);
     Box stored = {box->min_x, box->min_y, box->max_x, box->max_y};
-    return round_box(box_grow(stored, reach * (1 + 0x1p-40) + margin_in(stored)), box);
+    return round_box(box_within(stored, reach), box);
 }
 
 Verdict compare_boxes(const Operand *first, const Operand *second) {

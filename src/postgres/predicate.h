@@ -7,6 +7,7 @@
 #include "nodes/pg_list.h"
 
 #include "geom/relate.h"
+#include "geom/side.h"
 #include "postgres/catalog.h"
 #include "postgres/operand.h"
 
@@ -30,9 +31,24 @@ static inline bool predicate_has_distance(const Predicate *predicate) {
     return predicate->relation == RELATION_WITHIN_DISTANCE;
 }
 
+/* Holds every point whose distance from the box may round to no more than this. */
+static inline Box box_within(Box box, double distance) {
+    return box_grow(box, distance * (1 + 0x1p-40) + margin_in(box));
+}
+
+bool predicate_box_of_any(const Predicate *predicate, Operand *operand, double distance, FloatBox *box);
+
 /* A box around the operand, grown by the distance. The predicate can hold only between operands whose boxes
  * meet. Returns false for an operand that can match nothing. */
-bool predicate_box(const Predicate *predicate, Operand *operand, double distance, FloatBox *box);
+static inline bool predicate_box(const Predicate *predicate, Operand *operand, double distance,
+                                 FloatBox *box) {
+    if (predicate->kind != PREDICATE_PLANE || !operand_is_point(operand) ||
+        !(distance >= 0 && distance < MAX_REGULAR_ORDINATE))
+        return predicate_box_of_any(predicate, operand, distance, box);
+    Box spot = box_of_segment(operand->shape.point, operand->shape.point);
+    *box = box_round(predicate_has_distance(predicate) ? box_within(spot, distance) : spot);
+    return true;
+}
 
 /* Runs one predicate on many pairs. It lives in the memory context that it was created in. */
 typedef struct {

@@ -31,12 +31,15 @@ enum {
     FIRST_SAMPLE_STEP = 1024,
     CACHED_BUCKET_SIZE = 512 << 10, /* sorts within a core's cache */
     MAX_SPOOL_BLOCK = 16 << 20,
-    TREE_BYTES_PER_ROW = 22,
+    LOOK_AHEAD = 2048, /* each row's size leads to the next, which the processor cannot foresee */
 };
 
 /* What is spooled. The rest of the row follows. */
 typedef struct {
-    FloatXy centre;
+    union {
+        FloatXy centre;
+        uint32 bucket; /* once it is known, if the record is in memory */
+    };
     Row row;
 } Record;
 
@@ -167,7 +170,7 @@ static void split_plane(Builder *builder) {
     for (uint32 i = 0; i < shared->bucket_count; i++) {
         pg_atomic_init_u64(&buckets[i].row_bytes, 0);
         pg_atomic_init_u32(&buckets[i].row_count, 0);
-        buckets[i].box = (FloatBox){NAN, NAN, NAN, NAN};
+        buckets[i].box = NO_BOX;
     }
 }
 
@@ -185,9 +188,12 @@ ALWAYS_INLINE void route_rows(Builder *builder, RowVisitor *visit, bool is_last_
         if (!block->bytes)
             spool_read(&builder->spool, block, records);
         for (size_t at = 0; at < block->size;) {
-            const Record *record = (const Record *)(records + at);
-            uint32 bucket = split_part(cuts, bucket_count, split_point(record->centre, ordinal++));
-            visit(builder, &builder->stretches[bucket], &record->row);
+            Record *record = (Record *)(records + at);
+            __builtin_prefetch(records + at + LOOK_AHEAD);
+            if (!is_last_use || !block->bytes)
+                record->bucket = split_part(cuts, bucket_count, split_point(record->centre, ordinal));
+            ordinal++;
+            visit(builder, &builder->stretches[record->bucket], &record->row);
             at += offsetof(Record, row) + record->row.size;
         }
         if (!block->bytes)
@@ -305,6 +311,7 @@ static void pack_bucket(Builder *builder, Bucket *bucket, BucketView view, const
     for (uint32 i = 0; i < view.row_count; i++) {
         CHECK_FOR_INTERRUPTS();
         const Row *row = (const Row *)(view.rows + at);
+        __builtin_prefetch(view.rows + at + LOOK_AHEAD);
         room->boxes[i] = input_load_box(builder->input, row);
         room->centres[i] = box_centre(room->boxes[i]);
         room->offsets[i] = (uint32)(at / 8);

@@ -43,10 +43,14 @@ void estimate_join(Request *request) {
         request->vertices[input] = workload_vertices(request->root, request->keys[input]);
     /* Each row of the smaller table meets a few rows, and more only if the sample shows that. */
     double few = 2 / Max(2, Max(table_rows(request->inputs[LEFT]), table_rows(request->inputs[RIGHT])));
+    Meetings pairs;
+    request->is_sampled = sample_meetings(request, &pairs);
     request->selectivity = few;
-    request->is_sampled = sample_selectivity(request, &request->selectivity);
-    if (request->is_sampled)
-        request->selectivity = Max(few, Min(request->selectivity, 1));
+    if (request->is_sampled) {
+        /* A sample in which nothing meets gives only a bound. */
+        double seen = Max(pairs.meeting, 1) / (double)Max(pairs.all, 1);
+        request->selectivity = Max(few, pairs.meeting ? seen : Min(seen, 8 * few));
+    }
     request->candidates = request->selectivity * request->inputs[LEFT]->rows * request->inputs[RIGHT]->rows;
 }
 

@@ -66,7 +66,13 @@ static void watch_order(Feed *feed) {
     int bucket = bucket_after(feed, -1);
     if (bucket < 0)
         return;
-    feed->jumps += (uint32)bucket != feed->last_bucket;
+    /* A bucket can also be one huge geometry, in which a step across a quarter of its box is a jump. */
+    FloatBox box = feed->index->buckets[bucket].box;
+    FloatXy at = box_centre(feed->input->box), last = feed->last_centre;
+    float step = fabsf(at.x - last.x) + fabsf(at.y - last.y);
+    bool is_huge = pg_atomic_read_u64(&feed->index->buckets[bucket].row_bytes) > CACHED_INDEX_SIZE / 2;
+    feed->jumps += (uint32)bucket != feed->last_bucket || (is_huge && 4 * step > box.max_x - box.min_x);
+    feed->last_centre = at;
     feed->last_bucket = bucket;
     feed->watched_bytes += input_measure(feed->input);
     if (++feed->watched_rows == WATCHED_ROWS)

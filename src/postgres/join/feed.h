@@ -36,6 +36,7 @@ typedef struct {
     size_t batch_limit;
     bool is_batching;
     uint32 watched_rows, jumps, last_bucket;
+    FloatXy last_centre;
     uint64 watched_bytes;
 
     /* For an index in a file. */

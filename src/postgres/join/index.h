@@ -21,12 +21,15 @@ typedef struct {
     FloatBox box;
 } Bucket;
 
+/* About what a row adds to its bucket's offsets and tree. */
+enum { TREE_BYTES_PER_ROW = 22 };
+
 /* A dsa_pointer in a parallel join, and else a plain one. */
 typedef uint64 SharedPointer;
 
 /* What one participant found in its share of the build input. */
 typedef struct {
-    uint64 rows, bytes;
+    uint64 rows, bytes; /* with the trees */
     int32 min_srid, max_srid;
     SharedPointer sample;
     uint32 sample_count;

@@ -10,8 +10,6 @@
 
 #include "postgres/join/input.h"
 
-static const FloatBox nowhere = {NAN, NAN, NAN, NAN};
-
 static Argument init_argument(Expr *expression, CustomScanState *node, int first_column) {
     if (IsA(expression, Var))
         return (Argument){((Var *)expression)->varattno - 1 - first_column, NULL};
@@ -57,6 +55,15 @@ static inline bool evaluate(const Input *input, const Argument *argument, Datum 
     return !is_null;
 }
 
+/* A table's page fills from its end, so the next row of a scan lies just before this one. */
+static inline void prefetch_next_row(const Operand *key) {
+    enum { LINE = 64, TUPLE_HEAD = 2 * LINE };
+    uintptr_t end = (uintptr_t)key->value;
+    if (key->size > LINE && key->size < BLCKSZ / 2)
+        for (uintptr_t at = end - key->size - TUPLE_HEAD; at < end; at += LINE)
+            __builtin_prefetch((const void *)at);
+}
+
 static inline bool open_key(Input *input) {
     Datum key, distance;
     if (!evaluate(input, &input->key_source, &key))
@@ -70,10 +77,12 @@ static inline bool open_key(Input *input) {
         operand_open_box(&input->key, key);
     else
         operand_open(&input->key, key);
+    prefetch_next_row(&input->key);
     if (!predicate_box(input->predicate, &input->key, input->distance, &input->box))
         return false;
     /* Rows that mark a missing position with NaN would each be compared with every row. */
-    return LIKELY(input->box.min_x > -FLT_MAX) || input->keeps_unindexable || !operand_is_unindexable(&input->key);
+    return LIKELY(input->box.min_x > -FLT_MAX) || input->keeps_unindexable ||
+           !operand_is_unindexable(&input->key);
 }
 
 bool input_next(Input *input) {
@@ -92,7 +101,7 @@ bool input_next(Input *input) {
     input->has_key = open_key(input);
     MemoryContextSwitchTo(caller);
     if (!input->has_key)
-        input->box = nowhere;
+        input->box = NO_BOX;
     return true;
 }
 
@@ -173,16 +182,6 @@ void input_store(const Input *input, Row *row, size_t size) {
                               datumGetSize(input->values[i], false, input->lengths[i]));
         }
     }
-}
-
-FloatBox input_load_box(Input *input, const Row *row) {
-    input->has_key = row->has_key;
-    input->box = nowhere;
-    if (row->has_key) {
-        input_load_key(input, row);
-        predicate_box(input->predicate, &input->key, input->distance, &input->box);
-    }
-    return input->box;
 }
 
 void input_load_nulls(const Input *input) {

@@ -74,7 +74,15 @@ static inline void input_load_columns(const Input *input, const Row *row) {
 }
 
 /* Loads the key and finds its box. A row without one gets a box that meets nothing. */
-FloatBox input_load_box(Input *input, const Row *row);
+static inline FloatBox input_load_box(Input *input, const Row *row) {
+    input->has_key = row->has_key;
+    input->box = NO_BOX;
+    if (row->has_key) {
+        input_load_key(input, row);
+        predicate_box(input->predicate, &input->key, input->distance, &input->box);
+    }
+    return input->box;
+}
 
 void input_load_nulls(const Input *input);
 

@@ -6,6 +6,8 @@
 
 #include "postgres/join/state.h"
 
+enum { CACHE_LINE = 64 };
+
 static void build(SpatialJoin *join) {
     JoinIndex *index = &join->index;
     index_build(index, &join->inputs[BUILD]);
@@ -33,6 +35,8 @@ static Stage start_scan(SpatialJoin *join) {
         return STAGE_DONE;
     if (join->settings[SETTING_NARROWS_PROBE])
         narrow_probe(join);
+    const Share *total = &index->shared->total;
+    join->candidates.prefetched_bytes = Min(total->bytes / Max(total->rows, 1) - TREE_BYTES_PER_ROW, 5 * CACHE_LINE);
     feed_start(&join->feed, &join->inputs[PROBE], index, join->feed_context);
     return STAGE_NEXT_ROW;
 }
@@ -70,7 +74,8 @@ static inline void start_candidates(SpatialJoin *join) {
     const Input *probe = &join->inputs[PROBE];
     if (join->compares_srids && probe->has_key)
         compare_srids(join);
-    candidates->lanes = 0;
+    candidates->count = candidates->next = 0;
+candidates->is_exhausted = false;
     candidates->rows.level = candidates->rows.root_level = candidates->buckets.level = 0;
     candidates->rows.lanes[0] = candidates->buckets.lanes[0] = candidates->buckets.root_level = 0;
     if (!join->feed.spools) {
@@ -82,25 +87,42 @@ static inline void start_candidates(SpatialJoin *join) {
     }
 }
 
-static inline bool next_candidate(SpatialJoin *join, uint32 *item) {
+static inline bool enter_next_bucket(SpatialJoin *join) {
     Candidates *candidates = &join->candidates;
-    while (!candidates->lanes) {
-        candidates->lanes = rtree_next_leaf(&candidates->rows);
-        for (uint32 lanes = candidates->lanes; lanes;)
-            __builtin_prefetch(bucket_row(&candidates->bucket,
-                                          candidates->rows.node * RTREE_FANOUT + take_lowest_bit(&lanes)));
-        if (candidates->lanes)
-            break;
-        uint32 number;
-        if (!rtree_next(&candidates->buckets, &number))
-            return false;
-        Bucket *bucket = &join->index.buckets[number];
-        candidates->bucket = bucket_view(bucket, join->index.memory + bucket->offset);
-        rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count,
-                     candidates->buckets.box);
-    }
-    *item = candidates->rows.node * RTREE_FANOUT + take_lowest_bit(&candidates->lanes);
+    uint32 number;
+    if (!rtree_next(&candidates->buckets, &number))
+        return false;
+    Bucket *bucket = &join->index.buckets[number];
+    candidates->bucket = bucket_view(bucket, join->index.memory + bucket->offset);
+    rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count, candidates->buckets.box);
     return true;
+}
+
+static void find_candidates(SpatialJoin *join) {
+    Candidates *candidates = &join->candidates;
+    uint32 count = 0, wanted = join->needs_one_match[PROBE] ? 1 : CANDIDATES_AHEAD;
+    while (count < wanted && !candidates->is_exhausted) {
+        uint32 lanes = rtree_next_leaf(&candidates->rows);
+        if (!lanes)
+            candidates->is_exhausted = !enter_next_bucket(join);
+        while (lanes) {
+            uint32 item = candidates->rows.node * RTREE_FANOUT + take_lowest_bit(&lanes);
+            const Row *row = bucket_row(&candidates->bucket, item);
+            for (size_t at = 0; at < candidates->prefetched_bytes; at += CACHE_LINE)
+__builtin_prefetch((const char *)row + at);
+__builtin_prefetch((const char *)row + candidates->prefetched_bytes - 1);
+            candidates->found[count++] = (struct Candidate){row, candidates->bucket.first_row + item};
+        }
+    }
+    candidates->count = count;
+    candidates->next = 0;
+}
+
+static inline const struct Candidate *next_candidate(SpatialJoin *join) {
+    Candidates *candidates = &join->candidates;
+    if (candidates->next == candidates->count && !candidates->is_exhausted)
+        find_candidates(join);
+    return candidates->next < candidates->count ? &candidates->found[candidates->next++] : NULL;
 }
 
 /* Leaves the build row's columns in the scan tuple if it matches. */
@@ -134,13 +156,13 @@ static inline bool next_pair(SpatialJoin *join) {
     MemoryContext memory = join->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
     MemoryContext caller = MemoryContextSwitchTo(memory);
     bool is_found = false;
-    for (uint32 item; !is_found && next_candidate(join, &item);) {
+    for (const struct Candidate *candidate; !is_found && (candidate = next_candidate(join));) {
         CHECK_FOR_INTERRUPTS();
         reset_pair_memory(memory);
         join->counters[COUNTER_CANDIDATES]++;
-        uint64 number = join->candidates.bucket.first_row + item;
+        uint64 number = candidate->number;
         if ((join->needs_one_match[BUILD] && index_is_matched(&join->index, number)) ||
-            !pair_matches(join, bucket_row(&join->candidates.bucket, item), number))
+            !pair_matches(join, candidate->row, number))
             continue;
         join->counters[COUNTER_MATCHES]++;
         join->feed.is_matched = true;

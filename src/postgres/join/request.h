@@ -37,8 +37,12 @@ bool find_condition(Request *request);
 /* Whether the inputs give every column that the join's clauses and result need. */
 bool has_columns(const Request *request);
 
-/* The share of pairs whose boxes meet in samples of both tables, rounded up. False if one has no table. */
-bool sample_selectivity(const Request *request, Selectivity *selectivity);
+typedef struct {
+    int meeting, all;
+} Meetings;
+
+/* Counts the pairs whose boxes meet in samples of both tables. False if a key is not a table's column. */
+bool sample_meetings(const Request *request, Meetings *meetings);
 
 void estimate_join(Request *request);
 

@@ -35,7 +35,7 @@ typedef struct {
     Column columns[2];
     double distance;
     TimestampTz sampled_at;
-    Selectivity selectivity;
+    Meetings meetings;
 } Remembered;
 
 static Remembered remembered[REMEMBERED_JOINS];
@@ -81,7 +81,7 @@ static void add_row(Sample *sample, TupleTableSlot *row, int column) {
     if (!is_null)
         operand_open_box(&operand, value);
     if (is_null || operand_box(&operand, &sample->boxes[sample->count]) == BOX_NONE)
-        sample->boxes[sample->count] = (FloatBox){NAN, NAN, NAN, NAN};
+        sample->boxes[sample->count] = NO_BOX;
     sample->count++;
 }
 
@@ -107,18 +107,18 @@ static void take_sample(const Column *column, uint32 seed, Sample *sample) {
     relation_close(table, NoLock);
 }
 
-static Selectivity measure(const Remembered *join) {
+static Meetings measure(const Remembered *join) {
     Sample samples[2];
     take_sample(&join->columns[0], 0, &samples[0]);
     take_sample(&join->columns[1], 1, &samples[1]);
-    int meetings = 1;
+    int meetings = 0;
     for (int i = 0; i < samples[0].count; i++) {
         FloatBox box = samples[0].boxes[i];
         Box grown = box_grow((Box){box.min_x, box.min_y, box.max_x, box.max_y}, join->distance);
         for (int j = 0; j < samples[1].count; j++)
             meetings += BOXES_INTERSECT(grown, samples[1].boxes[j]);
     }
-    return meetings / (samples[0].count * samples[1].count + 1.0);
+    return (Meetings){meetings, samples[0].count * samples[1].count};
 }
 
 static bool constant_distance(const Request *request, double *distance) {
@@ -131,7 +131,7 @@ static bool constant_distance(const Request *request, double *distance) {
     return true;
 }
 
-bool sample_selectivity(const Request *request, Selectivity *selectivity) {
+bool sample_meetings(const Request *request, Meetings *meetings) {
     Remembered join = {0};
     /* A serializable transaction would take a lock on all that the sample reads. */
     if (request->predicate->kind == PREDICATE_SPHERE || !ActiveSnapshotSet() || IsolationIsSerializable() ||
@@ -145,9 +145,9 @@ bool sample_selectivity(const Request *request, Selectivity *selectivity) {
     join.sampled_at = GetCurrentStatementStartTimestamp();
     if (memcmp(known, &join, key_size) != 0 ||
         TimestampDifferenceExceeds(known->sampled_at, join.sampled_at, REMEMBERED_MILLISECONDS)) {
-        join.selectivity = measure(&join);
+        join.meetings = measure(&join);
         *known = join;
     }
-    *selectivity = known->selectivity;
+    *meetings = known->meetings;
     return true;
 }

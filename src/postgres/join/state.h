@@ -19,11 +19,19 @@ enum {
 
 typedef enum { STAGE_START, STAGE_NEXT_ROW, STAGE_CANDIDATES, STAGE_UNMATCHED_BUILD, STAGE_DONE } Stage;
 
-/* The build rows whose boxes meet the present probe row's. */
+enum { CANDIDATES_AHEAD = 48 };
+
+/* The build rows whose boxes meet the present probe row's. Some are found ahead, to overlap cache misses. */
 typedef struct {
     RtreeSearch buckets, rows;
     BucketView bucket;
-    uint32 lanes; /* left in the present leaf */
+    bool is_exhausted;
+    uint32 count, next;
+    struct Candidate {
+        const Row *row;
+        uint64 number;
+    } found[CANDIDATES_AHEAD + RTREE_FANOUT];
+    size_t prefetched_bytes;
 } Candidates;
 
 typedef struct {
