@@ -33,6 +33,19 @@ SHARED bool ring_is_closed(const Ring *ring) {
     return location_equals(ring->vertices[0], ring->vertices[ring->count - 1]);
 }
 
+SHARED bool chain_is_whole(const Ring *chain) {
+    return chain->count >= 4 && ring_is_closed(chain);
+}
+
+SHARED Location vertex_from_end(const Ring *way, bool last, uint32_t i) {
+    return way->vertices[last ? way->count - 1 - i : i];
+}
+
+SHARED uint64_t end_position(const Ring *way, bool last) {
+    const Location at = vertex_from_end(way, last, 0);
+    return (uint64_t)(uint32_t)at.x << 32 | (uint32_t)at.y;
+}
+
 SHARED EndDirectory index_ends(const Ring *ways, uint32_t count, Scratch scratch) {
     EndDirectory directory;
     directory.ways = ways;
@@ -44,8 +57,7 @@ SHARED EndDirectory index_ends(const Ring *ways, uint32_t count, Scratch scratch
     for (uint32_t way = 0; way < count; way++) {
         directory.used[way] = ring_is_closed(&ways[way]);
         for (uint32_t last = 0; last < 2 && !directory.used[way]; last++) {
-            const Location at = ways[way].vertices[last ? ways[way].count - 1 : 0];
-            const Keyed end = {(uint64_t)(uint32_t)at.x << 32 | (uint32_t)at.y, 2 * way + last};
+            const Keyed end = {end_position(&ways[way], last), 2 * way + last};
             directory.ends[directory.end_count++] = end;
         }
     }
@@ -69,16 +81,25 @@ SHARED uint32_t find_continuation(EndDirectory *directory, uint32_t end) {
     return NO_RING;
 }
 
+/* Whether the chain that started with `first_way` is closed by the way that it enters at this end. */
+SHARED bool chain_closes(const EndDirectory *directory, uint32_t first_way, uint32_t end) {
+    return directory->junctions[end ^ 1] == directory->junctions[2 * first_way];
+}
+
+/* Uses up the way at this end, and returns the end at which the chain goes on, or NO_RING. */
+SHARED uint32_t take_way(EndDirectory *directory, uint32_t first_way, uint32_t end) {
+    directory->used[end / 2] = true;
+    return chain_closes(directory, first_way, end) ? NO_RING : find_continuation(directory, end ^ 1);
+}
+
 /* Writes the chain that starts with this way, until it closes or nothing fits. */
 SHARED Ring follow_chain(EndDirectory *directory, uint32_t first_way, Location *vertices) {
     Ring chain = {vertices, 1, false};
     vertices[0] = directory->ways[first_way].vertices[0];
-    for (uint32_t end = 2 * first_way; end != NO_RING;) {
+    for (uint32_t end = 2 * first_way; end != NO_RING; end = take_way(directory, first_way, end)) {
         const Ring *way = &directory->ways[end / 2];
-        directory->used[end / 2] = true;
         for (uint32_t i = 1; i < way->count; i++)
-            vertices[chain.count++] = way->vertices[end & 1 ? way->count - 1 - i : i];
-        end = ring_is_closed(&chain) ? NO_RING : find_continuation(directory, end ^ 1);
+            vertices[chain.count++] = vertex_from_end(way, end & 1, i);
     }
     return chain;
 }
@@ -113,7 +134,7 @@ SHARED Assembly assemble_rings(const Ring *ways, uint32_t count, size_t vertex_c
         for (end = shell + 1; end < chain_count && nested[end].is_hole;)
             end++;
         for (uint32_t i = end; i-- > shell;) {
-            const bool whole = nested[i].count >= 4 && ring_is_closed(&nested[i]);
+            const bool whole = chain_is_whole(&nested[i]);
             assembly.lost_a_chain |= !whole;
             if (whole)
                 list[assembly.count++] = nested[i];

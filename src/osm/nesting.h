@@ -8,8 +8,6 @@
 #ifndef SELION_OSM_NESTING_H
 #define SELION_OSM_NESTING_H
 
-#include <string.h>
-
 #include "osm/keyed_sort.h"
 #include "osm/ring_shape.h"
 
@@ -81,9 +79,7 @@ SHARED void nesting_prepare(Nesting *nesting, uint32_t count) {
     Keyed *spare = SCRATCH_ARRAY(&nesting->scratch, Keyed, count);
     for (uint32_t i = 0; i < count; i++) {
         const Ring *ring = &nesting->rings[i];
-        /* Doubles that are not negative order as their bits do. */
-        const double area = ring_area(ring);
-        memcpy(&nesting->ranked[i].key, &area, sizeof area);
+        nesting->ranked[i].key = ring_area_key(ring);
         boxes[i] = lattice_box_of(ring->vertices, ring->count);
         along_curve[i].key = curve_position(boxes[i]);
         nesting->ranked[i].value = along_curve[i].value = i;
@@ -164,12 +160,17 @@ SHARED bool nesting_classify(Nesting *nesting, uint32_t count) {
     return any_contained;
 }
 
+/* One ring that cannot keeps all of its list from nesting. */
+SHARED bool ring_can_nest(const Ring *ring) {
+    return ring->count >= 4;
+}
+
 /* Writes the shells in list order, each followed by its holes in list order. Returns true only if it has
  * found that no ring contains another. */
 SHARED bool nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch scratch) {
     bool nests = count > 1;
     for (uint32_t i = 0; i < count; i++) {
-        nests &= rings[i].count >= 4;
+        nests &= ring_can_nest(&rings[i]);
         nested[i] = rings[i];
         nested[i].is_hole = false;
     }

@@ -6,6 +6,8 @@
 #ifndef SELION_OSM_RING_SHAPE_H
 #define SELION_OSM_RING_SHAPE_H
 
+#include <string.h>
+
 #include "osm/location.h"
 
 typedef struct {
@@ -56,18 +58,27 @@ SHARED bool lattice_box_covers(LatticeBox outer, LatticeBox inner) {
            (outer.north >= inner.north);
 }
 
-/* The order of the sum matters: rings of nearly equal area must rank as they do in GDAL. */
-SHARED double ring_area(const Ring *ring) {
+SHARED double ring_area_term(const Ring *ring, uint32_t i) {
     const Location *vertices = ring->vertices;
-    double sum = 0, before = lattice_degrees(vertices[ring->count - 1].y),
-           here = lattice_degrees(vertices[0].y);
-    for (uint32_t i = 0; i < ring->count; i++) {
-        const double after = lattice_degrees(vertices[i + 1 < ring->count ? i + 1 : 0].y);
-        sum += lattice_degrees(vertices[i].x) * (after - before);
-        before = here;
-        here = after;
-    }
-    return fabs(sum) / 2;
+    const int32_t before = vertices[(i ? i : ring->count) - 1].y,
+                  after = vertices[i + 1 < ring->count ? i + 1 : 0].y;
+    return lattice_degrees(vertices[i].x) * (lattice_degrees(after) - lattice_degrees(before));
+}
+
+/* Takes the sum of a ring's terms, and gives a number that orders as the areas do. The terms must be added in
+ * their order: rings of nearly equal area must rank as they do in GDAL. */
+SHARED uint64_t area_key(double sum) {
+    const double area = fabs(sum) / 2;
+    uint64_t bits;
+    memcpy(&bits, &area, sizeof bits);
+    return bits;
+}
+
+SHARED uint64_t ring_area_key(const Ring *ring) {
+    double sum = 0;
+    for (uint32_t i = 0; i < ring->count; i++)
+        sum += ring_area_term(ring, i);
+    return area_key(sum);
 }
 
 /* A power of two. The tree has twice as many boxes: box 1 is the root, and 2n and 2n + 1 are under n. */
@@ -78,15 +89,18 @@ SHARED uint32_t segment_tree_leaves(uint32_t vertex_count) {
     return leaves;
 }
 
+/* The boxes under the node must be there already. */
+SHARED LatticeBox segment_tree_box(const Ring *ring, const LatticeBox *tree, uint32_t leaves, uint32_t node) {
+    if (node < leaves)
+        return lattice_box_union(tree[2 * node], tree[2 * node + 1]);
+    const uint32_t first = MIN((node - leaves) * SEGMENTS_PER_LEAF, ring->count - 1);
+    return lattice_box_of(ring->vertices + first, MIN(SEGMENTS_PER_LEAF + 1u, ring->count - first));
+}
+
 SHARED void segment_tree_build(const Ring *ring, LatticeBox *tree) {
     const uint32_t leaves = segment_tree_leaves(ring->count);
-    for (uint32_t leaf = 0; leaf < leaves; leaf++) {
-        const uint32_t first = MIN(leaf * SEGMENTS_PER_LEAF, ring->count - 1);
-        tree[leaves + leaf] =
-            lattice_box_of(ring->vertices + first, MIN(SEGMENTS_PER_LEAF + 1u, ring->count - first));
-    }
-    for (uint32_t node = leaves - 1; node; node--)
-        tree[node] = lattice_box_union(tree[2 * node], tree[2 * node + 1]);
+    for (uint32_t node = 2 * leaves - 1; node; node--)
+        tree[node] = segment_tree_box(ring, tree, leaves, node);
 }
 
 /* SIDE_INSIDE if the ray going east from the point crosses this path an odd number of times. */

@@ -2,7 +2,7 @@
 #ifndef SELION_OSM_WIRE_H
 #define SELION_OSM_WIRE_H
 
-#include "base/common.h"
+#include "osm/location.h"
 
 typedef struct {
     const uint8_t *at, *end;
@@ -110,6 +110,21 @@ enum {
     BLOCK_LATITUDE_OFFSET,
     BLOCK_LONGITUDE_OFFSET
 };
+
+SHARED Grid default_grid(void) {
+    const Grid grid = {100, 0, 0};
+    return grid;
+}
+
+/* Takes a field of a block, if it is one of the grid's. */
+SHARED void grid_take_field(Grid *grid, const WireField *field) {
+    if (field->number == BLOCK_GRANULARITY)
+        grid->granularity = (int32_t)field->value;
+    else if (field->number == BLOCK_LATITUDE_OFFSET)
+        grid->latitude_offset = (int64_t)field->value;
+    else if (field->number == BLOCK_LONGITUDE_OFFSET)
+        grid->longitude_offset = (int64_t)field->value;
+}
 
 typedef struct {
     ByteRange fields[MESSAGE_FIELDS];
