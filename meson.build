@@ -47,6 +47,7 @@ subdir('packaging')
 
 if get_option('tests')
   subdir('tests/unit')
+  executable('time_read', 'tests/gpu/time_read.c', dependencies: io_dependency)
   # Compiled here for the warnings and the linter. Their users link them to other installations.
   gdal_headers = dependency('gdal', include_type: 'system').partial_dependency(compile_args: true)
   static_library('standalone', 'bench/gdal_pass.c', 'examples/count_rows.c', include_directories: includes,

@@ -15,6 +15,8 @@ io_sources = files(
   'gdal/placement.c',
   'gdal/source.c',
   'gdal/writer.c',
+  'gpu_extract.c',
+  'gpu_module.c',
   'job.c',
   'options.c',
   'osm_source.c',

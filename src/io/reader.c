@@ -3,6 +3,7 @@
 
 #include "base/machine.h"
 #include "io/arrow_export.h"
+#include "io/gpu_extract.h"
 #include "io/options.h"
 #include "osm/config.h"
 #include "osm/extract.h"
@@ -13,13 +14,14 @@ struct selion_reader {
     Profile *profile;
     Reprojection *reprojection;
     Extract *extract;
+    GpuExtract *gpu; /* instead of `extract` */
     selion_summary summary;
     int users; /* the caller and the stream, which may end on different threads */
 
     /* The open stream. */
     Layout layout;
     unsigned layers_left;
-    bool is_in_layer;
+    bool is_in_layer, is_in_gpu_memory;
     Error error; /* its code is 0 until the stream fails */
 };
 
@@ -36,17 +38,23 @@ static void fill_in_defaults(ReadOptions *options) {
         options->memory = machine_memory() / 2;
 }
 
+static bool open_extract(selion_reader *reader, Error *error) {
+    if (reader->options.device == DEVICE_CPU)
+        return (reader->extract = extract_new(&reader->file, reader->profile, &reader->options, error));
+    const GpuJob job = {&reader->file, reader->profile, &reader->options,
+                        reader->reprojection ? reprojection_definition(reader->reprojection) : NULL};
+    return (reader->gpu = gpu_extract_new(&job, error));
+}
+
 static bool open_reader(selion_reader *reader, const char *path, const selion_options *given, Error *error) {
     ReadOptions *options = &reader->options;
     if (!read_options_copy(options, given, error))
         return false;
     fill_in_defaults(options);
-    if (options->device == DEVICE_CUDA)
-        return fail(error, ENOTSUP, "--device cuda: this build has no GPU reader");
     return (reader->profile = profile_load(options, error)) && pbf_open(&reader->file, path, error) &&
            (!options->target_crs || (reader->reprojection = reprojection_new("EPSG:4326", options->target_crs,
                                                                              options->threads, error))) &&
-           (reader->extract = extract_new(&reader->file, reader->profile, options, error));
+           open_extract(reader, error);
 }
 
 selion_reader *selion_open(const char *path, const selion_options *options, selion_error *error) {
@@ -66,6 +74,7 @@ void selion_close(selion_reader *reader) {
     if (!reader || __atomic_sub_fetch(&reader->users, 1, __ATOMIC_ACQ_REL))
         return;
     extract_free(reader->extract);
+    gpu_extract_free(reader->gpu);
     reprojection_free(reader->reprojection);
     free(reader->profile);
     pbf_close(&reader->file);
@@ -93,36 +102,55 @@ static int read_schema(selion_reader *reader, struct ArrowSchema *schema) {
     return export_schema(&reader->layout, crs, schema, &reader->error) ? 0 : reader->error.code;
 }
 
-static int read_batch(selion_reader *reader, struct ArrowArray *batch) {
-    *batch = (struct ArrowArray){0};
-    while (!reader->error.code && !batch->release && (reader->is_in_layer || reader->layers_left)) {
+static void start_layer(selion_reader *reader, selion_layer layer) {
+    const Encoder encoder = {reader, encode};
+    if (reader->gpu)
+        gpu_extract_start(reader->gpu, layer,
+                          (GpuOutput){&reader->layout, encoder, !reader->is_in_gpu_memory});
+    else
+        extract_start(reader->extract, layer, encoder);
+}
+
+static void stop_layer(selion_reader *reader) {
+    if (reader->gpu)
+        gpu_extract_stop(reader->gpu);
+    else
+        extract_stop(reader->extract);
+}
+
+static int read_batch(selion_reader *reader, struct ArrowDeviceArray *batch) {
+    *batch = (struct ArrowDeviceArray){.device_id = -1, .device_type = ARROW_DEVICE_CPU};
+    while (!reader->error.code && !batch->array.release && (reader->is_in_layer || reader->layers_left)) {
         if (!reader->is_in_layer) {
-            extract_start(reader->extract, __builtin_ctz(reader->layers_left), (Encoder){reader, encode});
+            start_layer(reader, __builtin_ctz(reader->layers_left));
             reader->layers_left &= reader->layers_left - 1;
         }
-        if (!extract_next(reader->extract, batch, &reader->summary, &reader->error))
-            extract_stop(reader->extract);
-        reader->is_in_layer = batch->release;
+        if (!(reader->gpu ? gpu_extract_next(reader->gpu, batch, &reader->summary, &reader->error)
+                          : extract_next(reader->extract, &batch->array, &reader->summary, &reader->error)))
+            stop_layer(reader);
+        reader->is_in_layer = batch->array.release;
     }
     return reader->error.code;
 }
 
-static bool start_stream(selion_reader *reader, selion_layer layer, Error *error) {
+static bool start_stream(selion_reader *reader, selion_layer layer, bool in_gpu_memory, Error *error) {
     if (!selion_has_layer(reader, layer))
         return fail(error, EINVAL, "that layer is not among those that the options select");
     if (__atomic_load_n(&reader->users, __ATOMIC_ACQUIRE) > 1)
         return fail(error, EBUSY, "the reader has an open stream; release it first");
-    if (!layout_init(&reader->layout, reader->profile, &reader->options, layer, ENCODING_WKB, error))
+    if (!layout_init(&reader->layout, reader->profile, &reader->options, layer,
+                     in_gpu_memory ? ENCODING_GEOARROW : ENCODING_WKB, error))
         return false;
     reader->layers_left = reader->layout.layers;
     reader->is_in_layer = false;
+    reader->is_in_gpu_memory = in_gpu_memory;
     reader->error.code = 0;
     reader->users++;
     return true;
 }
 
 static void end_stream(selion_reader *reader) {
-    extract_stop(reader->extract);
+    stop_layer(reader);
     selion_close(reader);
 }
 
@@ -135,7 +163,10 @@ static int host_schema(struct ArrowArrayStream *stream, struct ArrowSchema *sche
 }
 
 static int host_next(struct ArrowArrayStream *stream, struct ArrowArray *batch) {
-    return read_batch(stream->private_data, batch);
+    struct ArrowDeviceArray on_host;
+    const int code = read_batch(stream->private_data, &on_host);
+    *batch = on_host.array;
+    return code;
 }
 
 static const char *host_error(struct ArrowArrayStream *stream) {
@@ -149,7 +180,7 @@ static void host_release(struct ArrowArrayStream *stream) {
 
 bool selion_read(selion_reader *reader, selion_layer layer, struct ArrowArrayStream *stream,
                  selion_error *error) {
-    if (!start_stream(reader, layer, error))
+    if (!start_stream(reader, layer, false, error))
         return false;
     *stream = (struct ArrowArrayStream){host_schema, host_next, host_error, host_release, reader};
     return true;
@@ -160,8 +191,7 @@ static int device_schema(struct ArrowDeviceArrayStream *stream, struct ArrowSche
 }
 
 static int device_next(struct ArrowDeviceArrayStream *stream, struct ArrowDeviceArray *batch) {
-    *batch = (struct ArrowDeviceArray){.device_id = -1, .device_type = ARROW_DEVICE_CPU};
-    return read_batch(stream->private_data, &batch->array);
+    return read_batch(stream->private_data, batch);
 }
 
 static const char *device_error(struct ArrowDeviceArrayStream *stream) {
@@ -175,9 +205,13 @@ static void device_release(struct ArrowDeviceArrayStream *stream) {
 
 bool selion_read_device(selion_reader *reader, selion_layer layer, struct ArrowDeviceArrayStream *stream,
                         selion_error *error) {
-    if (!start_stream(reader, layer, error))
+    if (!start_stream(reader, layer, reader->gpu, error))
         return false;
-    *stream = (struct ArrowDeviceArrayStream){ARROW_DEVICE_CPU, device_schema,  device_next,
-                                              device_error,     device_release, reader};
+    *stream = (struct ArrowDeviceArrayStream){reader->gpu ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU,
+                                              device_schema,
+                                              device_next,
+                                              device_error,
+                                              device_release,
+                                              reader};
     return true;
 }

@@ -1,0 +1,184 @@
+/* Chains open ways: always on with the earliest unused way that fits.
+ *
+ * That rule is serial, but a chain starts only when every earlier way is used. So each way guesses its chain
+ * as if it started one and just the earlier ways were used. If some of the guesses take each of a relation's
+ * ways exactly once, none took a way from another, and they are its chains. A relation whose chains are long
+ * or compete for ways is walked by one thread instead, over the numbers of its ends alone. */
+#include "cuda/rings.h"
+
+namespace gpu {
+namespace {
+
+enum : uint32_t { LONGEST_GUESS = 7 };
+
+/* A way in a chain, by the end at which the chain enters it. */
+struct Step {
+    uint32_t end : 31, starts_chain : 1;
+};
+
+struct Guess {
+    uint32_t length; /* 0 if the chain is too long */
+    uint32_t ends[LONGEST_GUESS];
+
+    DEVICE bool has(uint32_t way) const {
+        bool found = false;
+        for (uint32_t i = 0; i < length; i++)
+            found |= ends[i] / 2 == way;
+        return found;
+    }
+};
+
+DEVICE uint64_t position_of(const Rings &ways, uint32_t end) {
+    return end_position(&ways.list[end / 2], end & 1);
+}
+
+/* The keys are the junctions' numbers, which keeps the relations apart. */
+EndDirectory index_all_ends(Work &work, const Rings ways) {
+    const uint32_t count = 2 * ways.count;
+    const EndDirectory directory = {ways.list,
+                                    work.take<Keyed>(count),
+                                    work.take<uint32_t>(count),
+                                    counting(work, count),
+                                    work.take_filled<bool>(ways.count, false),
+                                    count};
+    const Scope scope(work.scratch);
+    uint32_t *ends = counting(work, count);
+    sort_by(work, ends, count, 64, [=] DEVICE(uint32_t end) { return position_of(ways, end); });
+    sort_by(work, ends, count, bits_for(ways.relation_count),
+            [=] DEVICE(uint32_t end) { return ways.owners[end / 2]; });
+    const Selection firsts = select(work, count, [=] DEVICE(uint32_t i) {
+        return !i || ways.owners[ends[i] / 2] != ways.owners[ends[i - 1] / 2] ||
+               position_of(ways, ends[i]) != position_of(ways, ends[i - 1]);
+    });
+    for_each(work, count, [=] DEVICE(uint32_t i) {
+        const uint32_t junction = firsts.items[firsts.before[i + 1] - 1];
+        directory.ends[i] = {junction, ends[i]};
+        directory.junctions[ends[i]] = junction;
+    });
+    return directory;
+}
+
+DEVICE Guess guess_chain(const EndDirectory &directory, uint32_t way) {
+    const Keyed *ends = directory.ends;
+    Guess guess = {0, {}};
+    for (uint32_t end = 2 * way; guess.length < LONGEST_GUESS;) {
+        guess.ends[guess.length++] = end;
+        if (chain_closes(&directory, way, end))
+            return guess;
+        const uint32_t tail = directory.junctions[end ^ 1];
+        uint32_t at = first_where(directory.end_count, [&](uint32_t i) {
+            return ends[i].key > tail || (ends[i].key == tail && ends[i].value / 2 > way);
+        });
+        while (at < directory.end_count && ends[at].key == tail && guess.has(saturated(ends[at].value / 2)))
+            at++;
+        if (at == directory.end_count || ends[at].key != tail)
+            return guess;
+        end = saturated(ends[at].value);
+    }
+    return {};
+}
+
+/* Picks guesses: from each relation's first way on, the next way that the last guess lacks, unless one of
+ * those so found takes it. The hops double with each round. */
+const bool *pick_guesses(Work &work, const Rings ways, const Guess *guesses) {
+    bool *picked = work.take<bool>(ways.count), *taken = work.take_filled<bool>(ways.count, false);
+    uint32_t *hops = work.take<uint32_t>(ways.count), *longer = work.take<uint32_t>(ways.count);
+    for_each(work, ways.count, [=] DEVICE(uint32_t way) {
+        uint32_t next = way;
+        while (guesses[way].has(next))
+            next++;
+        hops[way] = next < ways.count ? next : way;
+        picked[way] = !way || ways.owners[way - 1] != ways.owners[way];
+    });
+    for (int round = bits_for(ways.count); round--; std::swap(hops, longer))
+        for_each(work, ways.count, [=] DEVICE(uint32_t way) {
+            if (picked[way])
+                picked[hops[way]] = true;
+            longer[way] = hops[hops[way]];
+        });
+    for_each(work, ways.count, [=] DEVICE(uint32_t way) {
+        for (uint32_t i = 1; picked[way] && i < guesses[way].length; i++)
+            taken[guesses[way].ends[i] / 2] = true;
+    });
+    for_each(work, ways.count, [=] DEVICE(uint32_t way) { picked[way] &= !taken[way]; });
+    return picked;
+}
+
+/* Writes the steps of the relations whose guesses fit, and returns for each relation whether they do not. */
+const bool *write_guesses(Work &work, const Rings ways, const Ranges relations, const EndDirectory directory,
+                          Step *steps) {
+    bool *is_tangled = work.take_filled<bool>(relations.count, false);
+    const Scope scope(work.scratch);
+    Guess *guesses = work.take<Guess>(ways.count);
+    for_each(work, ways.count, [=] DEVICE(uint32_t way) { guesses[way] = guess_chain(directory, way); });
+    const bool *picked = pick_guesses(work, ways, guesses);
+    uint32_t *uses = work.take_filled<uint32_t>(ways.count, 0);
+    const Ranges places = ranges_of(work, ways.count, [=] DEVICE(uint32_t way) {
+        const uint32_t length = picked[way] ? guesses[way].length : 0;
+        for (uint32_t i = 0; i < length; i++)
+            atomic_add(uses + guesses[way].ends[i] / 2, 1);
+        return length;
+    });
+    for_each(work, ways.count, [=] DEVICE(uint32_t way) {
+        if (uses[way] != 1)
+            is_tangled[ways.owners[way]] = true;
+    });
+    for_each(work, ways.count, [=] DEVICE(uint32_t way) {
+        const uint32_t relation = ways.owners[way], first = relations.starts[relation];
+        for (uint32_t i = 0; !is_tangled[relation] && i < places.size(way); i++)
+            steps[first + places.starts[way] - places.starts[first] + i] = {guesses[way].ends[i], !i};
+    });
+    return is_tangled;
+}
+
+DEVICE void walk_chains(EndDirectory directory, uint32_t first_way, uint32_t end_way, Step *steps) {
+    for (uint32_t way = first_way; way < end_way; way++)
+        for (uint32_t end = directory.used[way] ? NO_RING : 2 * way; end != NO_RING;
+             end = take_way(&directory, way, end))
+            *steps++ = {end, end == 2 * way};
+}
+
+Rings copy_chains(Work &work, const Rings ways, const Step *steps) {
+    const Ranges of_steps = ranges_of(work, ways.count, [=] DEVICE(uint32_t i) {
+        return ways.list[steps[i].end / 2].count - !steps[i].starts_chain;
+    });
+    Location *vertices = work.take<Location>(of_steps.total);
+    for_each(work, of_steps.total, [=] DEVICE(uint32_t vertex) {
+        const uint32_t i = of_steps.owner(vertex), end = steps[i].end;
+        vertices[vertex] = vertex_from_end(&ways.list[end / 2], end & 1,
+                                           vertex - of_steps.starts[i] + !steps[i].starts_chain);
+    });
+    const Selection firsts =
+        select(work, ways.count, [=] DEVICE(uint32_t i) -> bool { return steps[i].starts_chain; });
+    const Rings chains = take_rings(work, firsts.count, ways.relation_count);
+    for_each(work, chains.count, [=] DEVICE(uint32_t i) {
+        const uint32_t start = of_steps.starts[firsts.items[i]];
+        const uint32_t end = i + 1 < chains.count ? of_steps.starts[firsts.items[i + 1]] : of_steps.total;
+        chains.list[i] = {vertices + start, end - start, false};
+        chains.owners[i] = ways.owners[firsts.items[i]];
+    });
+    return chains;
+}
+
+} // namespace
+
+Rings chain_ways(Work &work, const Rings &ways) {
+    if (!ways.count)
+        return ways;
+    Step *steps = work.take<Step>(ways.count);
+    {
+        const Scope scope(work.scratch);
+        const Ranges relations = rings_by_relation(work, ways);
+        const EndDirectory directory = index_all_ends(work, ways);
+        const bool *is_tangled = write_guesses(work, ways, relations, directory, steps);
+        const Selection tangled =
+            select(work, relations.count, [=] DEVICE(uint32_t i) { return is_tangled[i]; });
+        for_each_alone(work.card.stream, tangled.count, [=] DEVICE(uint32_t i) {
+            const uint32_t *bounds = relations.starts + tangled.items[i];
+            walk_chains(directory, bounds[0], bounds[1], steps + bounds[0]);
+        });
+    }
+    return copy_chains(work, ways, steps);
+}
+
+} // namespace gpu

@@ -1,0 +1,128 @@
+/* The shapes of kernel that the module uses. Without nvcc they are host loops. */
+#ifndef SELION_CUDA_LAUNCH_H
+#define SELION_CUDA_LAUNCH_H
+
+#include "cuda/device.h"
+
+namespace gpu {
+
+/* A team is a warp, with a State in shared memory. Its code alternates between steps of the leader and steps
+ * of all its lanes. What outlasts a step is in the State, or is a local variable that only the leader uses.
+ */
+enum : uint32_t { TEAM_SIZE = 32 };
+
+#ifdef __CUDACC__
+
+enum : uint32_t { THREADS_PER_BLOCK = 128 };
+
+template <class Body> __global__ void run_threads(uint32_t count, Body body) {
+    const uint32_t item = blockIdx.x * THREADS_PER_BLOCK + threadIdx.x;
+    if (item < count)
+        body(item);
+}
+
+template <class State, class Body> __global__ void __launch_bounds__(TEAM_SIZE) run_teams(Body body) {
+    __shared__ State state;
+    body(blockIdx.x, state);
+}
+
+template <class Body> void for_each(Stream stream, uint32_t count, Body body) {
+    if (count)
+        run_threads<<<(count - 1) / THREADS_PER_BLOCK + 1, THREADS_PER_BLOCK, 0, (cudaStream_t)stream>>>(
+            count, body);
+    device_check_launch();
+}
+
+template <class State, class Body> void for_each_team(Stream stream, uint32_t count, Body body) {
+    if (count)
+        run_teams<State><<<count, TEAM_SIZE, 0, (cudaStream_t)stream>>>(body);
+    device_check_launch();
+}
+
+template <class Step> DEVICE __forceinline__ void all_lanes(Step step) {
+    __syncwarp();
+    step(threadIdx.x);
+    __syncwarp();
+}
+
+DEVICE inline void atomic_or(uint32_t *word, uint32_t bits) {
+    atomicOr(word, bits);
+}
+
+DEVICE inline void atomic_add(uint32_t *word, uint32_t amount) {
+    atomicAdd(word, amount);
+}
+
+DEVICE inline void atomic_min(uint32_t *word, uint32_t bound) {
+    atomicMin(word, bound);
+}
+
+DEVICE inline uint32_t count_bits(uint32_t word) {
+    return __popc(word);
+}
+
+DEVICE inline uint32_t reverse_bits(uint32_t word) {
+    return __brev(word);
+}
+
+#else
+
+/* Backwards, which shows up an item that relies on an earlier one having run. */
+template <class Body> void for_each(Stream, uint32_t count, Body body) {
+    while (count--)
+        body(count);
+}
+
+template <class State, class Body> void for_each_team(Stream, uint32_t count, Body body) {
+    for (State state; count--;) {
+        memset(static_cast<void *>(&state), 0xa5, sizeof state);
+        body(count, state);
+    }
+}
+
+template <class Step> void all_lanes(Step step) {
+    for_each(nullptr, TEAM_SIZE, step);
+}
+
+inline void atomic_or(uint32_t *word, uint32_t bits) {
+    *word |= bits;
+}
+
+inline void atomic_add(uint32_t *word, uint32_t amount) {
+    *word += amount;
+}
+
+inline void atomic_min(uint32_t *word, uint32_t bound) {
+    *word = MIN(*word, bound);
+}
+
+inline uint32_t count_bits(uint32_t word) {
+    return __builtin_popcount(word);
+}
+
+inline uint32_t reverse_bits(uint32_t word) {
+    word = (word & 0x55555555) << 1 | (word >> 1 & 0x55555555);
+    word = (word & 0x33333333) << 2 | (word >> 2 & 0x33333333);
+    return __builtin_bswap32((word & 0x0f0f0f0f) << 4 | (word >> 4 & 0x0f0f0f0f));
+}
+
+#endif
+
+template <class Step> DEVICE inline void leader(Step step) {
+    all_lanes([&](uint32_t lane) {
+        if (lane == 0)
+            step();
+    });
+}
+
+struct NoState {};
+
+/* For long serial walks, which would hold each other up within a warp. */
+template <class Body> void for_each_alone(Stream stream, uint32_t count, Body body) {
+    for_each_team<NoState>(stream, count,
+                           [=] DEVICE(uint32_t item, NoState &) { leader([&] { body(item); }); });
+}
+
+} // namespace gpu
+
+#endif

@@ -1,0 +1,190 @@
+#include "cuda/passes.h"
+
+#include <algorithm>
+
+namespace gpu {
+namespace {
+
+/* In inflated bytes. Decoding them takes about ten times as much memory. */
+enum : size_t { LARGEST_SLICE = 96 << 20, LARGEST_SLICE_FOR_HOST = 8 << 20, SLICES_IN_BUDGET = 56 };
+
+enum : unsigned {
+    RELATION_LAYERS = 1 << SELION_MULTILINESTRINGS | 1 << SELION_MULTIPOLYGONS | 1 << SELION_OTHER_RELATIONS
+};
+
+Slice slice_of(const Chunk &chunk, Element kind, uint32_t first, uint32_t count) {
+    const Outline &outline = chunk.outline;
+    return {outline.raw, outline.blocks, outline.strings, outline.entries[kind] + first, count};
+}
+
+} // namespace
+
+Passes::Passes(Work &work, const GpuJob &job)
+    : chunks(work, *job.file, job.options->memory / 2), work_(work), layers_(job.options->layers),
+      nodes_(work.pool), members_(work.pool), wanted_memory_(work.pool, false) {}
+
+void Passes::start(const Table &table) {
+    table_ = table;
+    steps_.clear();
+    has_begun_ = false;
+    const auto add = [&](Element kind, bool builds, bool emits) {
+        builds &= !is_built_[kind];
+        if (builds || emits)
+            steps_.push_back({kind, builds, emits});
+    };
+    const selion_layer layer = table.layer;
+    add(ELEMENT_NODE, layers_ != 1 << SELION_POINTS, layer == SELION_POINTS);
+    if (layer != SELION_POINTS) {
+        add(ELEMENT_RELATION, layers_ & RELATION_LAYERS, false);
+        add(ELEMENT_WAY, layers_ & RELATION_LAYERS, layer == SELION_LINES);
+        add(ELEMENT_RELATION, false, RELATION_LAYERS >> layer & 1);
+        add(ELEMENT_WAY, false, layer == SELION_MULTIPOLYGONS);
+    }
+    step_count_ = steps_.size();
+}
+
+double Passes::progress() const {
+    const double in_step = has_begun_ ? static_cast<double>(chunk_) / (chunks.size() + 1) : 0;
+    return (table_.layer + (step_count_ - steps_.size() + in_step) / step_count_) / SELION_LAYER_COUNT;
+}
+
+void Passes::begin_step() {
+    const Step step = steps_.front();
+    chunk_ = element_ = halvings_ = 0;
+    has_begun_ = true;
+    if (!step.builds)
+        return;
+    if (step.kind == ELEMENT_NODE) {
+        nodes_.clear();
+        ways_ascend_ = true;
+        last_way_.reset();
+    } else if (step.kind == ELEMENT_WAY) {
+        members_.clear();
+    } else {
+        size_t bytes = 0, bits = 1 << 16;
+        for (size_t i = 0; i < chunks.size(); i++)
+            bytes += chunks.may_have(i, ELEMENT_RELATION) ? chunks[i].raw_size : 0;
+        while (bits < bytes / 2)
+            bits *= 2;
+        wanted_memory_.clear();
+        wanted_ = {wanted_memory_.take<uint32_t>(bits / 32), bits - 1};
+        device_fill(work_.card.stream, wanted_.words, 0, bits / 8);
+    }
+}
+
+void Passes::end_step() {
+    const Step step = steps_.front();
+    if (step.builds && step.kind != ELEMENT_RELATION)
+        (step.kind == ELEMENT_NODE ? nodes_ : members_).finish(work_);
+    if (step.builds && step.kind == ELEMENT_WAY)
+        wanted_memory_.clear();
+    is_built_[step.kind] |= step.builds;
+    steps_.pop_front();
+    has_begun_ = false;
+}
+
+/* The scan notes the order of the ways, and drops the chunks that no later pass needs. */
+void Passes::end_chunk(const Chunk &chunk) {
+    const Step step = steps_.front();
+    const uint32_t ways = chunk.count.elements[ELEMENT_WAY];
+    if (step.kind == ELEMENT_NODE && step.builds && ways && (layers_ >> SELION_MULTIPOLYGONS & 1)) {
+        const int64_t *ids = read_element_ids(work_, slice_of(chunk, ELEMENT_WAY, 0, ways));
+        ways_ascend_ &= ids_ascend(work_, ids, ways) && last_way_ < work_.fetch(ids);
+        last_way_ = work_.fetch(ids + ways - 1);
+    }
+    if (layers_ == 1 << SELION_POINTS ||
+        !(ways || (chunk.count.elements[ELEMENT_RELATION] && (layers_ & RELATION_LAYERS))))
+        chunks.drop(chunk_);
+    chunk_++;
+    element_ = 0;
+}
+
+/* Slices of one chunk are of one size, so that they can reuse each other's memory. */
+uint32_t Passes::slice_size(const Chunk &chunk) const {
+    const Step step = steps_.front();
+    const size_t count = chunk.count.elements[step.kind];
+    const size_t largest = table_.on_host && step.emits ? LARGEST_SLICE_FOR_HOST : LARGEST_SLICE;
+    const size_t slices =
+        chunk.count.bytes[step.kind] / (std::min(largest, work_.pool.budget() / SLICES_IN_BUDGET) + 1) + 1;
+    return saturated(std::clamp<size_t>(round_up(count, slices) / slices >> halvings_, 1, count - element_));
+}
+
+Batch Passes::run_nodes(const Slice &slice) {
+    const Step step = steps_.front();
+    const Nodes nodes = read_nodes(work_, slice);
+    Batch batch = {};
+    if (step.emits) {
+        const Scope scope(work_.scratch);
+        batch = write_batch(work_, table_, make_points(work_, nodes));
+    }
+    if (step.builds)
+        nodes_.add(work_, nodes.ids, nodes.locations, nodes.of_groups.total);
+    return batch;
+}
+
+Batch Passes::run_ways(const Slice &slice) {
+    const Step step = steps_.front();
+    const WayRequest request = {step.emits && table_.layer == SELION_LINES,
+                                step.emits && table_.layer != SELION_LINES,
+                                step.builds ? wanted_ : WantedWays{}, nodes_.finder};
+    const bool sorts = request.areas && !ways_ascend_;
+    for (size_t i = 0; sorts && i < chunks.size(); i++)
+        if (chunks[i].count.elements[ELEMENT_WAY] != (i == chunk_ ? slice.count : 0))
+            throw Declined{"the ways are not sorted by id, and too many to sort at once"};
+    const Ways ways = read_ways(work_, sorts ? sort_ways(work_, slice) : slice, request);
+    Batch batch = {};
+    if (step.emits) {
+        const Scope scope(work_.scratch);
+        batch =
+            write_batch(work_, table_,
+                        request.lines ? make_lines(work_, ways) : make_areas(work_, ways, members_.finder));
+    }
+    if (step.builds)
+        keep_members(work_, ways, wanted_, members_);
+    return batch;
+}
+
+Batch Passes::run(const Slice &slice) {
+    const Step step = steps_.front();
+    if (step.kind != ELEMENT_RELATION)
+        return step.kind == ELEMENT_NODE ? run_nodes(slice) : run_ways(slice);
+    if (step.emits)
+        return write_batch(work_, table_,
+                           make_relations(work_, slice, table_.layer, nodes_.finder, members_.finder));
+    mark_members(work_, slice, layers_, wanted_);
+    return {};
+}
+
+Batch Passes::advance() {
+    if (!has_begun_)
+        begin_step();
+    const Element kind = steps_.front().kind;
+    while (chunk_ < chunks.size() && !(kind == ELEMENT_NODE && steps_.front().builds) &&
+           !chunks.may_have(chunk_, kind))
+        chunk_++;
+    if (chunk_ == chunks.size()) {
+        end_step();
+        return {};
+    }
+    const Chunk &chunk = chunks.open(chunk_, kind, !element_);
+    const Scope scope(work_.scratch);
+    if (element_ == chunk.count.elements[kind]) {
+        end_chunk(chunk);
+        return {};
+    }
+    const uint32_t count = slice_size(chunk);
+    try {
+        Batch batch = run(slice_of(chunk, kind, element_, count));
+        work_.check();
+        element_ += count;
+        halvings_ -= halvings_ && count < chunk.count.elements[kind] / 64;
+        return batch;
+    } catch (const OutOfRoom &) {
+        if (count == 1)
+            throw;
+        halvings_++;
+        return {};
+    }
+}
+
+} // namespace gpu

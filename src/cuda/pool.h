@@ -1,0 +1,121 @@
+/* Device memory within a budget.
+ *
+ * Everything is a plain allocation. Freeing one waits for the whole device, so the Pool keeps those that come
+ * back for the next request of their size, and frees them only when it needs the room. */
+#ifndef SELION_CUDA_POOL_H
+#define SELION_CUDA_POOL_H
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "cuda/device.h"
+
+namespace gpu {
+
+/* The bytes that are allocated. Batches share it, because they can outlive their reader. */
+using Ledger = std::shared_ptr<std::atomic<size_t>>;
+
+struct Release {
+    Ledger ledger;
+    size_t size;
+    int card;
+
+    void operator()(uint8_t *memory) const noexcept;
+};
+
+using Allocation = std::unique_ptr<uint8_t, Release>;
+
+class Pool {
+  public:
+    /* A limit of 0 leaves only the card's. */
+    Pool(int card, size_t limit);
+
+    /* Asks the card how much it has free. */
+    void measure_budget();
+    size_t budget() const {
+        return budget_;
+    }
+    size_t peak() const {
+        return peak_;
+    }
+    /* What arenas ask for at least. SELION_CUDA_SEPARATE=1 makes it 0 and all sizes exact, so that a memory
+     * checker sees the bounds of every array. */
+    size_t slab_size() const;
+
+    /* Throws OutOfRoom. */
+    Allocation take(size_t size);
+    void give_back(Allocation allocation);
+    void free_spares();
+
+    /* Called when the budget is short. It gives something back, or returns false. */
+    std::function<bool()> make_room;
+
+  private:
+    Allocation take_spare(size_t size);
+    Allocation allocate(size_t size);
+
+    const int card_;
+    const size_t limit_;
+    const bool separate_;
+    size_t budget_ = 0, peak_ = 0;
+    Ledger ledger_ = std::make_shared<std::atomic<size_t>>(0);
+    std::vector<Allocation> spares_;
+};
+
+/* Arrays that end together. Their memory may be reused at once, which is safe in the order of one stream. */
+class Arena {
+  public:
+    /* With no slabs each array is an allocation. */
+    Arena(Pool &pool, bool has_slabs) : pool_(pool), has_slabs_(has_slabs) {}
+    Arena(const Arena &) = delete;
+    ~Arena() {
+        clear();
+    }
+
+    template <class T> T *take(size_t count) {
+        return reinterpret_cast<T *>(take_bytes(count * sizeof(T)));
+    }
+    void clear() {
+        rewind({});
+    }
+
+    struct Mark {
+        size_t allocations;
+        uint8_t *at, *end;
+    };
+    Mark mark() const {
+        return {allocations_.size(), at_, end_};
+    }
+    void rewind(const Mark &mark);
+
+  private:
+    uint8_t *take_bytes(size_t size);
+
+    Pool &pool_;
+    const bool has_slabs_;
+    std::vector<Allocation> allocations_;
+    uint8_t *at_ = nullptr, *end_ = nullptr;
+};
+
+/* Ends the arrays that an arena hands out while it lives. */
+class Scope {
+  public:
+    explicit Scope(Arena &arena) : arena_(arena), mark_(arena.mark()) {}
+    ~Scope() {
+        arena_.rewind(mark_);
+    }
+
+  private:
+    Arena &arena_;
+    const Arena::Mark mark_;
+};
+
+inline size_t round_up(size_t size, size_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
+} // namespace gpu
+
+#endif

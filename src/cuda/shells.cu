@@ -1,0 +1,190 @@
+/* Finds each ring's container, all at once, and from that its shell.
+ *
+ * Ranks and the curve are those of nesting.h, but run on from relation to relation, and the tree holds every
+ * ring from the start. A search leaves out smaller rings, and other relations', by their ranks. */
+#include "cuda/rings.h"
+
+namespace gpu {
+namespace {
+
+struct Shapes {
+    Rings rings;
+    uint64_t *areas; /* as keys */
+    Ranges trees;
+    LatticeBox *boxes;
+
+    DEVICE LatticeBox *tree(uint32_t ring) const {
+        return boxes + trees.starts[ring];
+    }
+    DEVICE LatticeBox box(uint32_t ring) const {
+        return tree(ring)[1];
+    }
+};
+
+struct Candidate {
+    LatticeBox box;
+    uint32_t lowest_rank, highest_rank;
+};
+
+struct Candidates {
+    Candidate *nodes;
+    uint32_t leaves;
+    const uint32_t *ranked;
+    uint32_t *rank_of, *leaf_of;
+};
+
+struct AreaTerms {
+    double terms[TEAM_SIZE];
+};
+
+/* The lanes work out the terms, and the leader adds them in order. */
+DEVICE void measure_area(const Ring &ring, AreaTerms &state, uint64_t *key) {
+    double sum = 0;
+    for (uint32_t first = 0; first < ring.count; first += TEAM_SIZE) {
+        all_lanes([&](uint32_t lane) {
+            state.terms[lane] = first + lane < ring.count ? ring_area_term(&ring, first + lane) : 0;
+        });
+        leader([&] {
+            for (const double term : state.terms)
+                sum += term;
+        });
+    }
+    leader([&] { *key = area_key(sum); });
+}
+
+DEVICE void build_segment_tree(const Ring &ring, LatticeBox *tree) {
+    const uint32_t leaves = segment_tree_leaves(ring.count);
+    for (uint32_t width = leaves; width; width /= 2)
+        all_lanes([&](uint32_t lane) {
+            for (uint32_t node = width + lane; node < 2 * width; node += TEAM_SIZE)
+                tree[node] = segment_tree_box(&ring, tree, leaves, node);
+        });
+}
+
+Shapes measure_shapes(Work &work, const Rings rings) {
+    const Ranges trees = ranges_of(
+        work, rings.count, [=] DEVICE(uint32_t i) { return 2 * segment_tree_leaves(rings.list[i].count); });
+    const Shapes shapes = {rings, work.take<uint64_t>(rings.count), trees,
+                           work.take<LatticeBox>(trees.total)};
+    for_each_team<AreaTerms>(work.card.stream, rings.count, [=] DEVICE(uint32_t i, AreaTerms & state) {
+        const Ring ring = rings.list[i];
+        measure_area(ring, state, shapes.areas + i);
+        build_segment_tree(ring, shapes.tree(i));
+    });
+    return shapes;
+}
+
+Candidates build_candidates(Work &work, const Shapes shapes) {
+    const uint32_t count = shapes.rings.count, leaves = 1U << bits_for(count - 1);
+    uint32_t *ranked = counting(work, count), *along_curve = work.take<uint32_t>(count);
+    sort_by(work, ranked, count, 64, [=] DEVICE(uint32_t i) { return shapes.areas[i]; });
+    sort_by_relation(work, shapes.rings, ranked);
+    device_copy(work.card.stream, along_curve, ranked, count * sizeof *ranked);
+    sort_by(work, along_curve, count, 64, [=] DEVICE(uint32_t i) { return curve_position(shapes.box(i)); });
+    sort_by_relation(work, shapes.rings, along_curve);
+
+    const Candidates tree = {work.take<Candidate>(2 * size_t{leaves}), leaves, ranked,
+                             work.take<uint32_t>(count), work.take<uint32_t>(count)};
+    for_each(work, count, [=] DEVICE(uint32_t i) {
+        tree.rank_of[ranked[i]] = i;
+        tree.leaf_of[along_curve[i]] = leaves + i;
+    });
+    for_each(work, leaves, [=] DEVICE(uint32_t i) {
+        const uint32_t rank = i < count ? tree.rank_of[along_curve[i]] : 0;
+        tree.nodes[leaves + i] = i < count ? Candidate{shapes.box(along_curve[i]), rank, rank}
+                                           : Candidate{lattice_box_empty(), NO_RING, 0};
+    });
+    for (uint32_t width = leaves / 2; width; width /= 2)
+        for_each(work, width, [=] DEVICE(uint32_t i) {
+            const Candidate a = tree.nodes[2 * (width + i)], b = tree.nodes[2 * (width + i) + 1];
+            tree.nodes[width + i] = {lattice_box_union(a.box, b.box), MIN(a.lowest_rank, b.lowest_rank),
+                                     MAX(a.highest_rank, b.highest_rank)};
+        });
+    return tree;
+}
+
+/* NO_RING also for a container that nesting.h would not have classified yet, since that counts as a hole. */
+DEVICE uint32_t find_container(const Shapes &shapes, const Candidates &tree, uint32_t ring) {
+    const Rings &rings = shapes.rings;
+    const uint32_t relation = rings.owners[ring];
+    const uint32_t end = first_where(rings.count, [&](uint32_t i) { return rings.owners[i] > relation; });
+    const uint32_t first = first_where(end, [&](uint32_t rank) {
+        return rings.owners[rank] == relation && shapes.areas[tree.ranked[rank]] >= shapes.areas[ring];
+    });
+    const LatticeBox box = shapes.box(ring);
+    uint32_t stack[64], depth = 0, best = end;
+    for (uint32_t node = tree.leaf_of[ring]; node > 1; node /= 2)
+        stack[depth++] = node ^ 1;
+    for (uint32_t i = 0; i < depth / 2; i++) { /* The nearest first. */
+        const uint32_t node = stack[i];
+        stack[i] = stack[depth - 1 - i];
+        stack[depth - 1 - i] = node;
+    }
+    while (depth) {
+        const uint32_t node = stack[--depth];
+        const Candidate candidate = tree.nodes[node];
+        if (candidate.lowest_rank >= best || candidate.highest_rank < first ||
+            !lattice_box_covers(candidate.box, box))
+            continue;
+        if (node < tree.leaves) {
+            const uint32_t lower = 2 * node + (tree.nodes[2 * node].lowest_rank != candidate.lowest_rank);
+            stack[depth++] = lower ^ 1;
+            stack[depth++] = lower;
+            continue;
+        }
+        const uint32_t outer = tree.ranked[candidate.lowest_rank];
+        if (ring_contains(&rings.list[outer], shapes.tree(outer), &rings.list[ring]))
+            best = candidate.lowest_rank;
+    }
+    const uint32_t container = best == end ? NO_RING : tree.ranked[best];
+    return container != NO_RING && shapes.areas[container] == shapes.areas[ring] && container > ring
+               ? NO_RING
+               : container;
+}
+
+/* A ring inside an odd number of containers is a hole. Each round doubles the reach of the links. */
+const bool *find_holes(Work &work, const uint32_t *containers, uint32_t count) {
+    uint32_t *links = work.take<uint32_t>(count), *longer = work.take<uint32_t>(count);
+    for_each(work, count,
+             [=] DEVICE(uint32_t i) { links[i] = containers[i] == NO_RING ? 2 * i : 2 * containers[i] + 1; });
+    for (int round = bits_for(count); round--; std::swap(links, longer))
+        for_each(work, count, [=] DEVICE(uint32_t i) { longer[i] = links[links[i] / 2] ^ (links[i] & 1); });
+    bool *are_holes = work.take<bool>(count);
+    for_each(work, count, [=] DEVICE(uint32_t i) { are_holes[i] = links[i] & 1; });
+    return are_holes;
+}
+
+Selection select_nesting(Work &work, const Rings rings) {
+    const Ranges relations = rings_by_relation(work, rings);
+    bool *has_short_ring = work.take_filled<bool>(relations.count, false);
+    for_each(work, rings.count, [=] DEVICE(uint32_t i) {
+        if (!ring_can_nest(&rings.list[i]))
+            has_short_ring[rings.owners[i]] = true;
+    });
+    return select(work, rings.count, [=] DEVICE(uint32_t i) {
+        return relations.size(rings.owners[i]) > 1 && !has_short_ring[rings.owners[i]];
+    });
+}
+
+} // namespace
+
+uint32_t *find_shells(Work &work, const Rings &rings) {
+    uint32_t *shells = counting(work, rings.count);
+    const Scope scope(work.scratch);
+    const Selection nesting = select_nesting(work, rings);
+    if (!nesting.count)
+        return shells;
+    const Shapes shapes = measure_shapes(work, pick_rings(work, rings, nesting.items, nesting.count));
+    const Candidates tree = build_candidates(work, shapes);
+    uint32_t *containers = work.take<uint32_t>(nesting.count);
+    for_each(work, nesting.count,
+             [=] DEVICE(uint32_t i) { containers[i] = find_container(shapes, tree, i); });
+    const bool *are_holes = find_holes(work, containers, nesting.count);
+    for_each(work, nesting.count, [=] DEVICE(uint32_t i) {
+        if (are_holes[i])
+            shells[nesting.items[i]] = nesting.items[containers[i]];
+    });
+    return shells;
+}
+
+} // namespace gpu

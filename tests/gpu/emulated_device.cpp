@@ -1,0 +1,100 @@
+/* The GPU module with host memory for device memory and host loops for kernels, for tests without a GPU. */
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "cuda/batch.cu"
+#include "cuda/chains.cu"
+#include "cuda/columns.cu"
+#include "cuda/elements.cu"
+#include "cuda/geometry.cu"
+#include "cuda/id_index.cu"
+#include "cuda/inflate.cu"
+#include "cuda/nodes.cu"
+#include "cuda/outline.cu"
+#include "cuda/packed.cu"
+#include "cuda/relations.cu"
+#include "cuda/rings.cu"
+#include "cuda/shells.cu"
+#include "cuda/ways.cu"
+#include "cuda/work.cu"
+
+namespace gpu {
+
+Card *card_open() {
+    Card *card = new Card{0, "an emulated GPU", nullptr, {}, {}, {new uint32_t}};
+    for (Ferry &ferry : card->ferries)
+        ferry.bytes = new uint8_t[FERRY_SIZE];
+    return card;
+}
+
+void card_close(Card *card) noexcept {
+    for (const Ferry &ferry : card->ferries)
+        delete[] ferry.bytes;
+    delete card->alarm.flag;
+    delete card;
+}
+
+UsingCard::UsingCard(int number) noexcept : number_(number), previous_(number) {}
+
+UsingCard::~UsingCard() = default;
+
+size_t device_free_memory() {
+    return size_t{4} << 30;
+}
+
+/* Not zeros, which would hide a read of what nothing wrote. */
+void *device_allocate(size_t size) {
+    void *memory = malloc(size);
+    return memory ? memset(memory, 0xa5, std::min<size_t>(size, 4 << 20)) : nullptr;
+}
+
+void device_free(void *memory) noexcept {
+    free(memory);
+}
+
+void device_copy(Stream, void *to, const void *from, size_t size) {
+    std::copy_n(static_cast<const uint8_t *>(from), size, static_cast<uint8_t *>(to));
+}
+
+void device_fill(Stream, void *to, uint8_t byte, size_t size) {
+    std::fill_n(static_cast<uint8_t *>(to), size, byte);
+}
+
+void device_wait(Stream) {}
+
+void *event_record(Stream) {
+    return new char;
+}
+
+void event_free(void *event) noexcept {
+    delete static_cast<char *>(event);
+}
+
+void device_sum(Stream, void *room, size_t &room_size, uint32_t *numbers, uint32_t count) {
+    room_size = 1;
+    for (uint32_t i = 0, sum = 0; room && i < count; i++)
+        sum = saturated(size_t{sum} + std::exchange(numbers[i], sum));
+}
+
+void device_sum(Stream, void *room, size_t &room_size, uint64_t *numbers, uint32_t count) {
+    room_size = 1;
+    for (uint64_t i = 0, sum = 0; room && i < count; i++)
+        sum += std::exchange(numbers[i], sum);
+}
+
+void device_sort(Stream, void *room, size_t &room_size, uint64_t *keys[2], uint32_t *values[2],
+                 uint32_t count, int bits) {
+    room_size = 1;
+    if (!room)
+        return;
+    uint32_t *order = values[1];
+    std::iota(order, order + count, 0);
+    std::stable_sort(order, order + count, [&](uint32_t a, uint32_t b) {
+        return keys[0][a] << (64 - bits) < keys[0][b] << (64 - bits);
+    });
+    std::transform(order, order + count, order, [&](uint32_t i) { return values[0][i]; });
+    std::swap(values[0], values[1]);
+}
+
+} // namespace gpu

@@ -1,0 +1,211 @@
+"""Checks and times the GPU reader on a large file: measure.py BUILD INPUTS [PART...]"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import cupy
+import numpy
+import pyarrow
+import pyarrow.parquet
+
+import selion
+from test_gpu_reader import LAYERS, damaged_files
+
+BUILD, INPUTS = map(Path, sys.argv[1:3])
+STATE = INPUTS / "state.osm.pbf"
+CUDA, GEOARROW = "device=cuda", "geometry-encoding=geoarrow"
+failures = []
+
+
+def row(name, value, passed=True):
+    print(f"{name:58} {value}{'' if passed else '   FAILED'}", flush=True)
+    if not passed:
+        failures.append(name)
+
+
+def output(*command):
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def timed(path, *options, mode="keep", runs=6):
+    """The cold first run, and the warm run that took the median time."""
+    cold, *warm = map(json.loads, output(BUILD / "time_read", path, runs, mode, *options).splitlines())
+    return cold, sorted(warm, key=lambda run: run["seconds"])[len(warm) // 2]
+
+
+def stayed_on_gpu(run):
+    return not any("takes over" in note for note in run["notes"])
+
+
+def checksums(path, *options):
+    return output(BUILD / "selion", "check", path, "--json", *options)
+
+
+def same_checksums(name, path, *options):
+    same = checksums(path, "--device", "cuda", *options) == checksums(path)
+    row(f"{name}: the CPU's checksums", same, same)
+
+
+def digests(layer, device, fetch):
+    """Of the buffers that a device stream lends, wherever its batches end."""
+    hashes = defaultdict(hashlib.md5)
+
+    def add(column, name):
+        valid = column.validity and numpy.unpackbits(fetch(column.validity), bitorder="little")[: len(column)]
+        hashes[name, "validity"].update(b"\1" * len(column) if valid is None else valid)
+        if column.format in ("u", "z", "+l"):
+            hashes[name, "sizes"].update(numpy.diff(fetch(column.offsets)))
+        if not column.children:
+            hashes[name, "values"].update(fetch(column.values))
+        for child in column.children:
+            add(child, f"{name}.{child.name}")
+
+    for batch in selion.read_osm(STATE, layer, device=device, geometry_encoding="geoarrow").batches():
+        add(batch, "")
+    return {key: value.digest() for key, value in hashes.items()}
+
+
+def machine():
+    row(
+        "card, driver",
+        output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader").strip(),
+    )
+    row("cores", len(os.sched_getaffinity(0)))
+    row("CUDA toolkit of the build", (BUILD / "cuda_version").read_text().strip())
+    row("pyarrow", pyarrow.__version__)
+    with STATE.open("rb") as file:
+        row("state.osm.pbf, SHA-256", hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def speed():
+    cpu = min(timed(STATE, *options, mode="release")[1]["seconds"] for options in ([], [GEOARROW]))
+    row("state, five layers, CPU, batches released", f"{cpu:.3f} s")
+    cold, warm = timed(STATE, CUDA)
+    met = stayed_on_gpu(warm) and warm["seconds"] <= min(0.5, cpu)
+    row("state, five layers, left on the device", f"{warm['seconds']:.3f} s", met)
+    row("  cold first call", f"{cold['seconds']:.3f} s")
+    row("  opening, closing", f"{warm['opening']:.3f} s, {warm['closing']:.3f} s")
+    row("  peak host memory", f"{warm['host_mib']} MiB")
+    print(*(f"  {note}" for note in warm["notes"] if note), sep="\n")
+    for option in ("no-tags", "geometry-only", "target-crs=EPSG:3857"):
+        run = timed(STATE, CUDA, option)[1]
+        row(f"  with {option}", f"{run['seconds']:.3f} s", stayed_on_gpu(run))
+    small = timed(STATE, CUDA, "device-memory=1G", mode="release")[1]
+    ratio = small["seconds"] / warm["seconds"]
+    row(
+        "  with device-memory=1G",
+        f"{small['seconds']:.3f} s, {ratio:.1f}x",
+        stayed_on_gpu(small) and ratio <= 3,
+    )
+    print(*(f"  {note}" for note in small["notes"] if note), sep="\n")
+    city = [timed(INPUTS / "city.osm.pbf", *options)[1]["seconds"] for options in ([CUDA], [GEOARROW])]
+    row("city, five layers, GPU and CPU", "{:.3f} s, {:.3f} s".format(*city))
+    for device in ("cuda", "cpu"):
+        start = time.perf_counter()
+        checksums(STATE, "--device", device)
+        row(f"selion check state.osm.pbf --device {device}", f"{time.perf_counter() - start:.2f} s")
+
+
+def skew():
+    for path in sorted(INPUTS.glob("relation-*.osm.pbf")):
+        name = path.name.removesuffix(".osm.pbf")
+        run, cpu = timed(path, CUDA, runs=4)[1], timed(path, runs=2)[1]
+        met = stayed_on_gpu(run) and run["seconds"] < 0.3
+        row(f"{name}, GPU and CPU", f"{run['seconds']:.3f} s, {cpu['seconds']:.3f} s", met)
+        same_checksums(name, path)
+
+
+def layers():
+    output(
+        BUILD / "selion",
+        "convert",
+        STATE,
+        f"{INPUTS}/parquet/",
+        "--geometry-encoding",
+        "geoarrow",
+        "--replace",
+    )
+    for layer in LAYERS:
+        times = []
+        for _ in range(3):
+            start = time.perf_counter()
+            pyarrow.parquet.read_table(INPUTS / f"parquet/{layer}.parquet")
+            times.append(time.perf_counter() - start)
+        ours = timed(STATE, CUDA, f"layer={layer}")[1]["seconds"]
+        row(f"{layer} alone, and pyarrow from GeoParquet", f"{ours:.3f} s, {median(times):.3f} s")
+
+
+def answers():
+    same_checksums("city", INPUTS / "city.osm.pbf")
+    same_checksums("state", STATE)
+    same_checksums("state with --device-memory 1G", STATE, "--device-memory", "1G")
+    for layer in LAYERS:
+        same = digests(layer, "cuda", lambda buffer: cupy.asarray(buffer).get()) == digests(
+            layer, "cpu", numpy.asarray
+        )
+        row(f"state, {layer} in device memory: the CPU's bytes", same, same)
+    held = cupy.cuda.runtime.malloc(cupy.cuda.runtime.memGetInfo()[0] - 2 * 10**9)
+    same_checksums("state with 2 GB of the card free", STATE)
+    run = timed(STATE, CUDA, mode="release", runs=2)[1]
+    row("  its time, batches released", f"{run['seconds']:.3f} s", stayed_on_gpu(run))
+    cupy.cuda.runtime.free(held)
+
+
+def sanitizers():
+    """A damaged file holds many corrupt blobs, which all go through the kernels together."""
+    cases = [
+        [INPUTS / "tangle.osm.pbf"],
+        [INPUTS / "tangle.osm.pbf", "geometry-encoding=wkb", "device-memory=4M"],
+    ]
+    cases.append([INPUTS / "small.osm.pbf"])
+    for of_zlib in (True, False):
+        path = INPUTS / f"damaged-{of_zlib}.osm.pbf"
+        path.write_bytes(b"".join(damaged_files(200, of_zlib)))
+        cases.append([path])
+    environment = os.environ | {"SELION_CUDA_SEPARATE": "1"}
+    runs = [
+        (
+            f"{tool}, {path.name} {' '.join(options[1:])}",
+            subprocess.Popen(
+                [
+                    "timeout",
+                    "100",
+                    "compute-sanitizer",
+                    "--tool",
+                    tool,
+                    BUILD / "time_read",
+                    path,
+                    "1",
+                    "release",
+                    CUDA,
+                    *options,
+                ],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                env=environment,
+            ),
+        )
+        for tool in ("memcheck", "racecheck")
+        for path, *options in cases
+    ]
+    for name, process in runs:
+        text = process.communicate()[0]
+        ran = "a block looks damaged" in text if "damaged" in name else "other_relations: built on" in text
+        clean = ran and ("SUMMARY: 0 errors" in text or "SUMMARY: 0 hazards" in text)
+        row(name, "clean" if clean else text[:1500], clean)
+
+
+PARTS = {part.__name__: part for part in (machine, speed, skew, layers, answers, sanitizers)}
+
+if __name__ == "__main__":
+    for name in sys.argv[3:] or PARTS:
+        PARTS[name]()
+    sys.exit(f"Failed: {'; '.join(failures)}" if failures else 0)

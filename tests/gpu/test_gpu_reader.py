@@ -1,0 +1,325 @@
+"""`--device cuda` against the CPU reader, on a GPU and on the module's emulation of one."""
+
+import ctypes
+import json
+import os
+import random
+import shutil
+import subprocess
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from gpu_maps import star, tangle
+from hard_relations import holes, junction
+from pbf_writer import Block, Encoding, Node, Relation, Way, framed, frames, header, write_pbf
+
+LAYERS = ["points", "lines", "multilinestrings", "multipolygons", "other_relations"]
+MODULE = "libselion_cuda.so"
+
+
+def has_gpu():
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+@dataclass
+class Outcome:
+    status: int
+    output: str
+    report: bytes
+    messages: list[str]
+    notes: list[str] = field(compare=False)
+
+    @property
+    def layers_built(self):
+        return [note.split(": ")[1] for note in self.notes if ": built on " in note]
+
+    @property
+    def handover(self):
+        return next((note for note in self.notes if "the CPU takes over" in note), "")
+
+
+@dataclass
+class Reader:
+    command: Path
+    folder: Path
+
+    def write(self, elements, **encoding):
+        write_pbf(self.folder / "map.osm.pbf", elements, Encoding(**encoding))
+        return self.folder / "map.osm.pbf"
+
+    def run(self, *arguments, **environment):
+        return subprocess.run(
+            [self.command, *arguments], capture_output=True, text=True, env=os.environ | environment
+        )
+
+    def check(self, path, *options, **environment):
+        report = self.folder / "report.csv"
+        report.unlink(missing_ok=True)
+        done = self.run("check", path, "--json", "--verbose", "--report", report, *options, **environment)
+        lines = done.stderr.splitlines()
+        notes = [line for line in lines if ": built on " in line or " the CPU" in line]
+        messages = [line for line in lines if line not in notes]
+        return Outcome(
+            done.returncode, done.stdout, report.read_bytes() if report.exists() else b"", messages, notes
+        )
+
+    def compare(self, path, *options, **environment):
+        on_gpu = self.check(path, "--device", "cuda", *options, **environment)
+        assert on_gpu == self.check(path, *options), path
+        return on_gpu
+
+    def compare_on_gpu(self, path, *options, layers=LAYERS, **environment):
+        on_gpu = self.compare(path, *options, **environment)
+        assert on_gpu.layers_built == layers, (path, on_gpu.notes, on_gpu.messages)
+        return on_gpu
+
+
+@pytest.fixture(scope="module", params=["emulated", "cuda"])
+def command(request, selion, tmp_path_factory):
+    if request.param == "cuda":
+        if not has_gpu():
+            pytest.skip("there is no GPU")
+        return selion
+    emulation = selion.parent / "src/cuda/libselion_emulated.so"
+    if not emulation.exists():
+        pytest.skip("the emulated module is built only with -Dtests=true")
+    folder = tmp_path_factory.mktemp("emulated")
+    (folder / MODULE).symlink_to(emulation)
+    return Path(shutil.copy(selion, folder))
+
+
+@pytest.fixture
+def reader(command, tmp_path):
+    return Reader(command, tmp_path)
+
+
+def test_without_the_module_it_says_so(selion, town, tmp_path):
+    done = Reader(Path(shutil.copy(selion, tmp_path)), tmp_path).run("check", town, "--device", "cuda")
+    assert done.returncode and f"{MODULE}, is not installed" in done.stderr
+
+
+def test_without_a_gpu_it_says_so(selion, town, tmp_path):
+    if not (selion.parent / "src/cuda" / MODULE).exists():
+        pytest.skip("the GPU module is not built")
+    done = Reader(selion, tmp_path).run("check", town, "--device", "cuda", CUDA_VISIBLE_DEVICES="")
+    assert done.returncode and ("no NVIDIA driver" in done.stderr or "no usable NVIDIA GPU" in done.stderr)
+
+
+@pytest.mark.parametrize("folder", ["osm", "osm-format", "osm-rules"])
+def test_reference_files(reader, shared, folder):
+    files = sorted((shared / "data" / folder).glob("*.pbf"))
+    for source in (shared / "data" / folder).glob("*.osm"):
+        files.append(reader.folder / f"{source.name}.pbf")
+        subprocess.run(["osmium", "cat", source, "-o", files[-1]], check=True)
+    assert files
+    for path in files:
+        (reader.compare if ".osh." in path.name else reader.compare_on_gpu)(path)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_maps(reader, seed):
+    path = reader.write(tangle(seed, shuffled=seed >= 6), block_size=300, dense=seed % 3 > 0)
+    encoding = ["wkb", "geoarrow"][seed % 2]
+    outcome = reader.compare_on_gpu(path, "--geometry-encoding", encoding, SELION_CUDA_SEPARATE="1")
+    assert all(layer["rows"] for layer in json.loads(outcome.output)["layers"].values())
+
+
+@pytest.mark.parametrize("options", [["--no-tags"], ["--geometry-only"], ["--tags", "json"]])
+def test_options_on_the_device(reader, options):
+    reader.compare_on_gpu(reader.write(tangle(1)), *options)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_one_layer(reader, town, layer):
+    reader.compare_on_gpu(town, "--layer", layer, "--geometry-encoding", "geoarrow", layers=[layer])
+
+
+def test_a_config(reader):
+    sections = "".join(f"[{layer}]\nosm_id=yes\nattributes=note,area\nall_tags=yes\n" for layer in LAYERS)
+    config = reader.folder / "osmconf.ini"
+    config.write_text(
+        f"closed_ways_are_polygons=name=yes\nreport_all_nodes=yes\nreport_all_ways=yes\n{sections}"
+    )
+    reader.compare_on_gpu(reader.write(tangle(2)), "--config", config)
+
+
+def test_locations_on_ways_and_another_grid(reader):
+    way = Way(1, [1, 2, 3], {"highway": "path"}, locations=[(10, 20), (2**31 - 1, 2**31 - 1), (500, 600)])
+    path = reader.write([Node(2, 70, 80, {"name": "a"}), way], granularity=1000, offset=(3000, -7000))
+    assert json.loads(reader.compare_on_gpu(path).output)["layers"]["lines"]["vertices"] == 3
+
+
+def test_a_dense_tag_with_the_value_zero(reader):
+    block = Block(Encoding(), strings={b"": 0})
+    nodes = [Node(node, 1, 1, [("name", ""), ("ref", "")][:node]) for node in range(3)]
+    path = reader.folder / "zero.osm.pbf"
+    path.write_bytes(header(Encoding()) + framed("OSMData", block.encode(nodes), Encoding()))
+    assert json.loads(reader.compare_on_gpu(path).output)["layers"]["points"]["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("level", "strategy"),
+    [(0, 0), (1, 0), (9, 0), (6, zlib.Z_FIXED), (6, zlib.Z_HUFFMAN_ONLY), (6, zlib.Z_RLE)],
+)
+def test_every_kind_of_deflate_block(reader, level, strategy):
+    def compress(data):
+        stream = zlib.compressobj(level, strategy=strategy)
+        return (
+            stream.compress(data[:99])
+            + stream.flush(zlib.Z_SYNC_FLUSH)
+            + stream.compress(data[99:])
+            + stream.flush()
+        )
+
+    rng = random.Random(level)
+    rare = bytes(int(rng.expovariate(0.3)) % 256 for _ in range(99_000))
+    elements = [Node(-99, 0, 0, [("name", rare), ("ref", "ab" * 9000)]), *tangle(3, 40)]
+    assert len(reader.compare_on_gpu(reader.write(elements, compress=compress)).notes) == len(LAYERS)
+
+
+def test_a_huge_blob_is_inflated_on_the_cpu(reader):
+    path = reader.write([Node(-99, 0, 0, {"name": "x" * 3_000_000}), *tangle(4, 40)], block_size=500)
+    assert "inflated on the CPU: they are over 1 MiB" in reader.compare_on_gpu(path).notes[0]
+
+
+@pytest.mark.parametrize("shape", ["petals", "out then back", "spokes", "parallel", "shuffled petals"])
+def test_many_ways_at_one_junction(reader, shape):
+    reader.compare_on_gpu(reader.write(star(3000, shape)))
+
+
+def test_large_relations(reader):
+    reader.compare_on_gpu(reader.write(junction(5000)))
+    reader.compare_on_gpu(reader.write(holes(2000, 20_000)))
+
+
+def test_rings_within_rings(reader):
+    radii = random.Random(1).sample(range(1, 301), 300)
+    corners = list(enumerate([(1, 1), (-1, 1), (-1, -1), (1, -1)]))
+    nodes = [Node(4 * radius + i, x * radius, y * radius) for radius in radii for i, (x, y) in corners]
+    ways = [Way(radius, [4 * radius + i % 4 for i in range(5)]) for radius in radii]
+    relation = Relation(1, [("way", radius, "") for radius in radii], {"type": "multipolygon"})
+    reader.compare_on_gpu(reader.write([*nodes, *ways, relation]))
+
+
+def test_a_small_budget_streams_and_spills(reader):
+    path = reader.write(tangle(5, 1500), block_size=100)
+    notes = reader.compare_on_gpu(path, "--device-memory", "3M").notes
+    assert int(notes[-1].split()[-2]) <= 3
+    assert any("wait in the CPU's memory" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["--bbox", "0,0,0.1,0.1"], "--bbox"),
+        (["--filter", "name"], "--filter"),
+        (["--tags", "map"], "map"),
+        (["--partition", "1/2"], "partitions"),
+        (["--target-crs", "EPSG:3035"], "PROJ"),
+        (["--device-memory", "100K"], "does not fit"),
+    ],
+)
+def test_the_cpu_takes_over_an_option(reader, options, reason):
+    outcome = reader.compare(reader.write(tangle(1)), *options)
+    assert outcome.status == 0 and reason in outcome.handover
+
+
+@pytest.mark.parametrize(("kind", "layer"), [(Node, "points"), (Way, "lines")])
+@pytest.mark.parametrize("encoding", ["wkb", "geoarrow"])
+def test_the_cpu_takes_over_within_a_layer(reader, kind, layer, encoding):
+    """A late block has an unusual encoding, and the budget has made the GPU deliver batches before it."""
+    late = Node(10**18, 1, 1, {"a": "b", "c": "d"}) if kind is Node else Way(10**9, [1, 2], {"a": "b"})
+    unusual = Encoding(lists="unpacked")
+    path = reader.write(tangle(5, 1500), block_size=700)
+    path.write_bytes(path.read_bytes() + framed("OSMData", Block(unusual).encode([late]), unusual))
+    outcome = reader.compare(path, "--device-memory", "6M", "--geometry-encoding", encoding)
+    assert outcome.status == 0 and f"{layer}: a block has an unusual encoding" in outcome.handover
+
+
+def damaged_files(count, of_zlib):
+    """Each with some bytes changed in one blob, after or else before it is compressed."""
+    rng = random.Random(count)
+    elements = tangle(0, 12)
+
+    def damage(data):
+        data = bytearray(data)
+        for _ in range(rng.choice([1, 1, 5])):
+            data[rng.randrange(len(data)) >> rng.choice([0, 0, 4])] ^= rng.choice([1, 4, 128, 255])
+        return bytes(data[: rng.choice([len(data)] * 9 + [len(data) // 2])])
+
+    def compress(data):
+        return damage(zlib.compress(data)) if of_zlib else zlib.compress(damage(data).ljust(len(data)))
+
+    whole = list(frames(elements, Encoding(block_size=40)))
+    for _ in range(count):
+        blob = rng.randrange(1, len(whole))
+        broken = list(frames(elements, Encoding(block_size=40, compress=compress)))[blob]
+        yield b"".join([*whole[:blob], broken, *whole[blob + 1 :]])
+
+
+@pytest.mark.parametrize("of_zlib", [True, False])
+def test_damage_gives_the_cpus_answer(reader, of_zlib):
+    path = reader.folder / "damaged.osm.pbf"
+    failures = 0
+    for data in damaged_files(12 if has_gpu() else 120, of_zlib):
+        path.write_bytes(data)
+        failures += reader.compare(path, SELION_CUDA_SEPARATE="1").status != 0
+    assert failures >= 4
+
+
+def test_a_wrong_checksum_is_found_on_the_device(reader):
+    elements = [Node(1, 1, 1, {"name": "x"})]
+    wrong = Encoding(compress=lambda data: zlib.compress(data)[:-4] + bytes(4))
+    path = reader.folder / "checksum.osm.pbf"
+    path.write_bytes(header(Encoding()) + list(frames(elements, wrong))[1])
+    outcome = reader.compare(path)
+    assert "wrong checksum" in outcome.messages[0] and "a block looks damaged" in outcome.handover
+
+
+def converted(reader, path, device, *options):
+    output = reader.folder / f"{device}.parquet"
+    done = reader.run("convert", path, output, "--device", device, "--verbose", "--replace", *options)
+    assert done.returncode == 0 and "the CPU takes over" not in done.stderr, done.stderr
+    return pq.read_table(output)
+
+
+def test_all_layers_in_one_table(reader):
+    path = reader.write(tangle(1))
+    assert converted(reader, path, "cuda").equals(converted(reader, path, "cpu"))
+
+
+@pytest.mark.parametrize(
+    "crs",
+    [
+        "EPSG:3857",
+        "EPSG:32632",
+        "EPSG:32733",
+        "+proj=tmerc +lat_0=49 +lon_0=-2 +k=0.9996012717 +x_0=400000 +y_0=-100000 +ellps=GRS80",
+    ],
+)
+def test_projections_are_within_a_millimetre_of_proj(reader, crs):
+    rng = random.Random(1)
+    places = [(rng.uniform(-50, 65), rng.uniform(-89, 89)) for _ in range(2000)] + [(-170, 60), (180, -45)]
+    path = reader.write(
+        Node(i, round(x * 1e7), round(y * 1e7), {"a": "b"}) for i, (x, y) in enumerate(places)
+    )
+    options = ["--target-crs", crs, "--layer", "points", "--geometry-encoding", "geoarrow"]
+    ours, projs = (
+        converted(reader, path, device, *options)["geometry"].to_pylist() for device in ("cuda", "cpu")
+    )
+    assert len(ours) == len(places)
+    assert max(abs(a[axis] - b[axis]) for a, b in zip(ours, projs, strict=True) for axis in "xy") < 1e-3
+
+
+def test_proj_decides_at_the_edge_of_the_map(reader):
+    outcome = reader.compare(
+        reader.write([Node(1, 990_000_000, 0, {"a": "b"})]), "--target-crs", "EPSG:32632"
+    )
+    assert outcome.status and "edge" in outcome.handover
