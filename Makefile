@@ -4,6 +4,7 @@ PREFIX ?= /usr/local
 PG_CONFIG ?= pg_config
 MESON_FLAGS ?=
 DIST ?= dist
+FUZZ_SECONDS ?= 300
 VENV ?= $(BUILD)/venv
 NEWEST ?= $(BUILD)/newest
 INPUTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/selion-bench
@@ -12,15 +13,15 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all program extension clean install install-program install-extension deb setup-build setup-test \
         setup-bench demo test test-build lint format test-plain test-sanitized newest-build test-newest bench \
-        gpu-bundle
+        gpu-bundle test-threads fuzz-build test-fuzz fuzz
 
 # The extension has a build folder for each server. $(BUILD)/extension links to the one built last.
 EXTENSION_BUILD = $(BUILD)/extension-$(shell $(PG_CONFIG) --bindir | cksum | cut -d' ' -f1)
 SERVER_HEADER = $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h
 NEWEST_PG_CONFIG = $(if $(filter pg_config,$(PG_CONFIG)),$(abspath $(NEWEST))/bin/pg_config,$(PG_CONFIG))
 STRICT = -Dwerror=true -Dtests=true
-SANITIZED = $(STRICT) -Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=debugoptimized \
-            -Doptimization=1 -Dcuda=disabled
+INSTRUMENTED = -Db_lundef=false -Dbuildtype=debugoptimized -Doptimization=1 -Dcuda=disabled
+SANITIZED = $(INSTRUMENTED) -Db_sanitize=address,undefined
 IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
 PYTEST = $(VENV)/bin/python -m pytest -q $(PYTEST_FLAGS)
 
@@ -91,6 +92,7 @@ $(NEWEST)/bin/pg_config:
 # The demo
 
 $(BUILD)/town.osm.pbf: tools/town.py tools/pbf_writer.py
+	@mkdir -p $(@D)
 	python3 tools/town.py $@
 
 demo: setup-build program extension $(if $(PBF),,$(BUILD)/town.osm.pbf)
@@ -98,7 +100,7 @@ demo: setup-build program extension $(if $(PBF),,$(BUILD)/town.osm.pbf)
 
 # Checking
 
-test: lint test-plain test-sanitized
+test: lint test-plain test-sanitized test-threads test-fuzz
 
 test-build: setup-test $(VENV)/ready
 	@$(MAKE) program extension MESON_FLAGS="$(STRICT) $(MESON_FLAGS)"
@@ -115,10 +117,25 @@ test-plain: test-build
 	SELION_BUILD=$(BUILD) $(PYTEST)
 
 test-sanitized: setup-test $(VENV)/ready
-	@$(MAKE) program extension BUILD=$(BUILD)/sanitized MESON_FLAGS="$(SANITIZED)"
+	@$(MAKE) program extension BUILD=$(BUILD)/sanitized MESON_FLAGS="$(STRICT) $(SANITIZED)"
 	UBSAN_OPTIONS=halt_on_error=1 meson test -C $(BUILD)/sanitized --print-errorlogs
 	UBSAN_OPTIONS=halt_on_error=1 meson test -C $(BUILD)/sanitized/$(notdir $(EXTENSION_BUILD)) --print-errorlogs
-	SELION_BUILD=$(BUILD)/sanitized scripts/sanitized.sh $(PYTEST) -m 'not no_sanitizer'
+	SELION_BUILD=$(BUILD)/sanitized scripts/sanitized.sh $(PYTEST) --capture=sys -m 'not no_sanitizer'
+
+test-threads: setup-test $(BUILD)/town.osm.pbf
+	@$(MAKE) program BUILD=$(BUILD)/threads MESON_FLAGS="$(INSTRUMENTED) -Db_sanitize=thread -Doptimization=0"
+	setarch -R $(BUILD)/threads/selion check --threads 4 $(BUILD)/town.osm.pbf
+	setarch -R $(BUILD)/threads/selion convert --threads 4 --replace $(BUILD)/town.osm.pbf $(BUILD)/threads/town/
+
+fuzz-build: setup-test
+	@CC=clang $(MAKE) program BUILD=$(BUILD)/fuzz MESON_FLAGS="$(SANITIZED) -Dfuzz=true"
+
+test-fuzz: fuzz-build
+	rm -rf $(BUILD)/fuzz/corpus
+	scripts/fuzz.sh $(BUILD)/fuzz -seed=1 -runs=3000
+
+fuzz: fuzz-build
+	scripts/fuzz.sh $(BUILD)/fuzz -max_total_time=$(FUZZ_SECONDS)
 
 # A tree of its own, so that $(BUILD)/selion keeps the server that it had.
 newest-build: $(NEWEST)/bin/pg_config

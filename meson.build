@@ -6,6 +6,13 @@ cc = meson.get_compiler('c')
 # Fused multiply-adds would change the last bit of coordinates and predicates.
 add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno',
                       '-DSELION_VERSION="@0@"'.format(meson.project_version()), language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+if get_option('b_sanitize') == 'thread'
+  # The loader would run a clone's resolver before ThreadSanitizer has started.
+  add_project_arguments('-Dtarget_clones(...)=unused', language: 'c')
+endif
 includes = include_directories('include', 'src')
 
 cmocka = dependency('cmocka', required: get_option('tests'))
@@ -22,7 +29,6 @@ if get_option('pg_config') != ''
 endif
 
 python = import('python').find_installation(pure: false)
-python_dependency = python.dependency(version: '>=3.11', required: get_option('wheel') or get_option('tests'))
 # Where the library is installed, and so where it looks for the GPU module.
 module_folder = get_option('wheel') ? python.get_install_dir(subdir: 'selion') : get_option('libdir')
 
@@ -30,7 +36,12 @@ subdir('src/osm')
 subdir('src/cuda')
 subdir('src/io')
 
-if python_dependency.found()
+if get_option('fuzz')
+  subdir('tests/fuzz')
+  subdir_done()
+endif
+if get_option('wheel') or import('fs').exists(python.get_path('include') / 'Python.h') and \
+   python.language_version().version_compare('>=3.11')
   subdir('python/selion')
 endif
 if get_option('wheel')
@@ -48,6 +59,7 @@ subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
   executable('time_read', 'tests/gpu/time_read.c', dependencies: io_dependency)
+  subdir('tests/fuzz')
   # Compiled here for the warnings and the linter. Their users link them to other installations.
   gdal_headers = dependency('gdal', include_type: 'system').partial_dependency(compile_args: true)
   static_library('standalone', 'bench/gdal_pass.c', 'examples/count_rows.c', include_directories: includes,

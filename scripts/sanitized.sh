@@ -9,9 +9,14 @@ trap 'rm -rf "$folder"' EXIT
 chmod 1777 "$folder"
 cp "$(dirname "$0")"/asan/*.options "$folder"
 
+# ASan deadlocks if it starts inside the constructor of libp11-kit, which libpq loads. This starts it earlier.
+cc -shared -fPIC -Wl,-z,initfirst -o "$folder/first.so" -x c - <<<'
+    void __asan_init(void);
+    __attribute__((constructor)) static void start(void) { __asan_init(); }'
+
 status=0
 # ASan finds the C++ runtime's throw only if that is loaded from the start.
-LD_PRELOAD="$(cc -print-file-name=libasan.so) libstdc++.so.6" \
+LD_PRELOAD="$(cc -print-file-name=libasan.so) $folder/first.so libstdc++.so.6" \
     ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1:log_path=$folder/report:include_if_exists=$folder/%b.options" \
     UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1:log_path=$folder/report" \
     "$@" || status=$?

@@ -12,5 +12,5 @@ endif
 shared_module('_native', files('../native/job.c', '../native/module.c', '../native/stream.c'),
               name_prefix: '', name_suffix: 'abi3.so', gnu_symbol_visibility: 'hidden',
               c_args: '-DPy_LIMITED_API=0x030B0000', link_args: '-Wl,--exclude-libs,ALL',
-              dependencies: [io_dependency, python_dependency.as_system()],
+              dependencies: [io_dependency, python.dependency().as_system()],
               install: get_option('wheel'), install_dir: python.get_install_dir(subdir: 'selion'))
