@@ -92,7 +92,7 @@ ALWAYS_INLINE void find_pages(const IdMap *map, const int64_t *ids, size_t count
         __builtin_prefetch(id_page_resident(refs[i]));
     for (size_t i = 0; i < count; i++) {
         const uint64_t offset = (uint64_t)ids[i] - (uint64_t)starts[i];
-        offsets[i] = (offset < NO_OFFSET) & (ids[i] == inside[i]) ? (int32_t)offset : INT32_MIN;
+        offsets[i] = ((offset < NO_OFFSET) & (ids[i] == inside[i])) ? (int32_t)offset : INT32_MIN;
     }
 }
 
