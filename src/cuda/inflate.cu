@@ -1,286 +1,245 @@
-/* Inflates zlib streams (RFC 1950 and 1951), a team to each.
+/* Inflates zlib streams (RFC 1950), a team to each.
  *
- * Decoding symbols is serial, so the leader does it: it stores literals at once and queues matches. Reading
- * back what was just stored is slow, so the lanes then copy the queued matches together. The lanes also fill
- * the decoding tables and sum the checksum. */
+ * Only decoding from a block's start tells where its tokens begin, but a decoder that starts in the wrong
+ * place soon falls into step. So each lane decodes a stretch of bits from a guess, and again from where the
+ * lane before it ended, until they all agree. That also tells each lane where its output goes. The lanes then
+ * store their literals and list their matches, and copy those in waves, each as soon as its source is there.
+ */
 #include "cuda/inflate.h"
 
-#include "cuda/launch.h"
+#include "cuda/deflate_codes.h"
+#include "cuda/work.h"
 
 namespace gpu {
 namespace {
 
 enum : uint32_t {
-    LONGEST_CODE = 15,
-    END_OF_BLOCK = 256,
-    LITERAL_SYMBOLS = 288,
-    USED_LITERAL_SYMBOLS = 286,
-    DISTANCE_SYMBOLS = 32,
-    USED_DISTANCE_SYMBOLS = 30,
-    LENGTH_SYMBOLS = 19,
-    /* An entry is a symbol above four bits of code length. */
-    NO_ENTRY = 0xfff0,
+    /* An odd number of words puts the lanes in different banks. */
+    STRETCH_BITS = 13 * 32,
+    WINDOW_WORDS = TEAM_SIZE * STRETCH_BITS / 32 + 4,
+    MOST_MATCHES = 416,
     SHORT_MATCH = 16,
     ADLER_MODULUS = 65521
 };
+static_assert(MOST_MATCHES >= STRETCH_BITS / 2 && BlockCodes::LONGEST_HEADER < TEAM_SIZE * STRETCH_BITS);
 
-/* Past the end of the stream it reads zeros, which `overran` then tells. */
-struct BitReader {
-    const uint32_t *words;
-    uint32_t next_word, word_count, ahead, count, end_bit;
-    uint64_t bits;
-
-    DEVICE uint32_t load() {
-        const uint32_t index = next_word++;
-        return index < word_count ? words[index] : 0;
-    }
-    DEVICE void seek(uint32_t byte) {
-        next_word = byte / 4;
-        bits = load() >> byte % 4 * 8;
-        count = 32 - byte % 4 * 8;
-        ahead = load();
-    }
-    /* Makes at least 32 bits available. */
-    DEVICE void refill() {
-        if (count >= 32)
-            return;
-        bits |= static_cast<uint64_t>(ahead) << count;
-        count += 32;
-        ahead = load();
-    }
-    DEVICE void drop(uint32_t size) {
-        bits >>= size;
-        count -= size;
-    }
-    DEVICE uint32_t take(uint32_t size) {
-        const uint32_t value = static_cast<uint32_t>(bits) & ((1U << size) - 1);
-        drop(size);
-        return value;
-    }
-    DEVICE uint32_t read(uint32_t size) {
-        refill();
-        return take(size);
-    }
-    DEVICE uint32_t position() const {
-        return (next_word - 1) * 32 - count;
-    }
-    DEVICE bool overran() const {
-        return position() > end_bit;
-    }
-};
-
-/* A canonical Huffman code, with a table for the codes of up to TABLE_BITS. */
-template <uint32_t SYMBOLS, uint32_t TABLE_BITS> struct Code {
-    uint16_t table[1 << TABLE_BITS];
-    uint16_t symbols[SYMBOLS];         /* by length */
-    uint16_t limits[LONGEST_CODE + 1]; /* past the last code of each length, padded to the longest */
-    uint16_t ends[LONGEST_CODE + 1];   /* past its last symbol */
-
-    /* As in zlib, a code must be complete, or have at most one symbol, of one bit. */
-    DEVICE bool define(const uint8_t *lengths, uint32_t count) {
-        for (uint32_t length = 0; length <= LONGEST_CODE; length++)
-            ends[length] = 0;
-        for (uint32_t symbol = 0; symbol < count; symbol++)
-            ends[lengths[symbol]]++;
-        uint32_t limit = 0, used = 0;
-        for (uint32_t length = 1; length <= LONGEST_CODE; length++) {
-            const uint32_t codes = ends[length];
-            limit += codes << (LONGEST_CODE - length);
-            limits[length] = static_cast<uint16_t>(limit);
-            ends[length] = static_cast<uint16_t>(used);
-            used += codes;
-        }
-        for (uint32_t symbol = 0; symbol < count; symbol++)
-            if (lengths[symbol])
-                symbols[ends[lengths[symbol]]++] = static_cast<uint16_t>(symbol);
-        return limit == 1 << LONGEST_CODE || (used <= 1 && limit == used << (LONGEST_CODE - 1));
-    }
-    DEVICE uint32_t search(uint32_t bits, uint32_t shortest, uint32_t longest) const {
-        const uint32_t code = reverse_bits(bits) >> (32 - LONGEST_CODE);
-        for (uint32_t length = shortest; length <= longest; length++)
-            if (code < limits[length])
-                return symbols[ends[length] - 1 - ((limits[length] - 1 - code) >> (LONGEST_CODE - length))]
-                           << 4 |
-                       length;
-        return NO_ENTRY;
-    }
-    DEVICE void fill_table(uint32_t lane) {
-        for (uint32_t bits = lane; bits < 1 << TABLE_BITS; bits += TEAM_SIZE)
-            table[bits] = static_cast<uint16_t>(search(bits, 1, TABLE_BITS));
-    }
-    DEVICE uint32_t look_up(const BitReader &in) const {
-        return table[static_cast<uint32_t>(in.bits) & ((1 << TABLE_BITS) - 1)];
-    }
-    /* Bits that are no code give a symbol above all others. */
-    DEVICE uint32_t finish(BitReader &in, uint32_t entry) const {
-        if (entry == NO_ENTRY)
-            entry = search(static_cast<uint32_t>(in.bits), TABLE_BITS + 1, LONGEST_CODE);
-        in.drop(entry & 15);
-        return entry >> 4;
-    }
-};
+enum Phase : uint32_t { AT_BLOCK, IN_STORED_BLOCK, IN_CODED_BLOCK, BROKEN };
 
 struct Match {
     uint32_t at;
     uint16_t length, distance;
 };
 
-enum Phase : uint32_t { AT_BLOCK, IN_STORED_BLOCK, IN_CODED_BLOCK, BROKEN };
+/* The tokens that start in a lane's share of the window. */
+struct Stretch {
+    uint32_t start, end;     /* bits */
+    uint32_t bytes, matches; /* its own, and then those before it */
+    Phase next;
+};
 
 struct Inflation {
-    Code<LITERAL_SYMBOLS, 11> literals;
-    Code<DISTANCE_SYMBOLS, 9> distances; /* also the code of a block's code lengths */
+    BlockCodes codes;
+    uint32_t window[WINDOW_WORDS];
+    Stretch stretches[TEAM_SIZE];
+    Match matches[MOST_MATCHES];
     union {
-        uint8_t lengths[LITERAL_SYMBOLS + DISTANCE_SYMBOLS];
-        Match matches[TEAM_SIZE];
+        uint32_t waits_for[TEAM_SIZE]; /* a bit for each match of the same wave */
         uint32_t sums[TEAM_SIZE][2];
     };
-    uint32_t match_count, late_matches; /* a bit for each that the whole team copies, in order */
-    uint32_t stored_start, stored_size, stored_to;
+    uint32_t position, written; /* bits of input, bytes of output */
+    uint32_t stretch_count, match_count, stored_size;
     Phase phase;
     bool is_last_block;
 };
 
-/* The leader's own. */
-struct Cursor {
-    BitReader in;
-    uint32_t written;
-};
+struct TeamInflater {
+    const uint8_t *in; /* from the word in which the stream starts */
+    uint32_t in_size;
+    uint8_t *out;
+    uint32_t out_size;
+    Inflation &state;
 
-DEVICE bool read_code_lengths(BitReader &in, Inflation &state, uint32_t count) {
-    const char *order = "\20\21\22\0\10\7\11\6\12\5\13\4\14\3\15\2\16\1\17";
-    const uint32_t listed = in.read(4) + 4;
-    for (uint32_t i = 0; i < LENGTH_SYMBOLS; i++)
-        state.lengths[static_cast<int>(order[i])] = i < listed ? in.read(3) : 0;
-    if (!state.distances.define(state.lengths, LENGTH_SYMBOLS))
-        return false;
-    for (uint32_t i = 0; i < count;) {
-        in.refill();
-        const uint32_t entry = state.distances.search(static_cast<uint32_t>(in.bits), 1, 7),
-                       symbol = entry >> 4;
-        if (entry == NO_ENTRY || (symbol == 16 && !i))
-            return false;
-        in.drop(entry & 15);
-        const uint32_t length = symbol < 16 ? symbol : symbol == 16 ? state.lengths[i - 1] : 0;
-        uint32_t times = symbol < 16    ? 1
-                         : symbol == 16 ? 3 + in.take(2)
-                         : symbol == 17 ? 3 + in.take(3)
-                                        : 11 + in.take(7);
-        if (times > count - i)
-            return false;
-        while (times--)
-            state.lengths[i++] = static_cast<uint8_t>(length);
-    }
-    return true;
-}
-
-DEVICE bool read_codes(BitReader &in, Inflation &state, bool is_fixed) {
-    uint32_t literals = LITERAL_SYMBOLS, distances = DISTANCE_SYMBOLS;
-    if (is_fixed) {
-        for (uint32_t i = 0; i < literals + distances; i++)
-            state.lengths[i] = i < 144 ? 8 : i < 256 ? 9 : i < 280 ? 7 : i < literals ? 8 : 5;
-    } else {
-        literals = in.read(5) + 257;
-        distances = in.read(5) + 1;
-        if (!read_code_lengths(in, state, literals + distances))
-            return false;
-    }
-    return state.literals.define(state.lengths, literals) &&
-           state.distances.define(state.lengths + literals, distances);
-}
-
-DEVICE Phase open_block(Cursor &cursor, Inflation &state, uint32_t raw_size) {
-    BitReader &in = cursor.in;
-    state.is_last_block = in.read(1);
-    const uint32_t type = in.read(2);
-    if (in.overran() || type == 3)
-        return BROKEN;
-    if (type)
-        return read_codes(in, state, type == 1) ? IN_CODED_BLOCK : BROKEN;
-    in.drop(in.count % 8);
-    const uint32_t size = in.read(16), complement = in.read(16);
-    state.stored_start = in.position() / 8;
-    state.stored_size = size;
-    state.stored_to = cursor.written;
-    in.seek(state.stored_start + size);
-    cursor.written += size;
-    return (size ^ complement) == 0xffff && cursor.written <= raw_size && !in.overran() ? IN_STORED_BLOCK
-                                                                                        : BROKEN;
-}
-
-/* Past the first few, each run of 2^shift symbols doubles the step and takes one more bit. */
-DEVICE uint32_t read_extra(BitReader &in, uint32_t symbol, uint32_t shift) {
-    const uint32_t extra = MAX(symbol >> shift, 1U) - 1;
-    return ((symbol - (extra << shift)) << extra) + in.take(extra);
-}
-
-/* Goes on until the queue is full or the block ends. */
-DEVICE Phase decode_symbols(Cursor &cursor, Inflation &state, uint8_t *out, uint32_t raw_size) {
-    BitReader &in = cursor.in;
-    uint32_t &at = cursor.written, count = 0, late = 0, first_gap = 0;
-    Phase phase = IN_CODED_BLOCK;
-    while (count < TEAM_SIZE) {
-        in.refill();
-        uint32_t entry = state.literals.look_up(in);
-        while (entry < END_OF_BLOCK << 4 && at < raw_size) {
-            in.drop(entry & 15);
-            out[at++] = static_cast<uint8_t>(entry >> 4);
-            in.refill();
-            entry = state.literals.look_up(in);
-        }
-        const uint32_t symbol = state.literals.finish(in, entry);
-        if (symbol < END_OF_BLOCK && at < raw_size) {
-            out[at++] = static_cast<uint8_t>(symbol);
-            continue;
-        }
-        if (symbol <= END_OF_BLOCK || symbol >= USED_LITERAL_SYMBOLS) {
-            phase = symbol == END_OF_BLOCK ? AT_BLOCK : BROKEN;
-            break;
-        }
-        const uint32_t length =
-            symbol == USED_LITERAL_SYMBOLS - 1 ? 258 : 3 + read_extra(in, symbol - 257, 2);
-        in.refill();
-        const uint32_t distance_symbol = state.distances.finish(in, state.distances.look_up(in));
-        const uint32_t distance = 1 + read_extra(in, distance_symbol % DISTANCE_SYMBOLS, 1);
-        if (distance_symbol >= USED_DISTANCE_SYMBOLS || distance > at || length > raw_size - at) {
-            phase = BROKEN;
-            break;
-        }
-        first_gap = count ? first_gap : at;
-        late |= static_cast<uint32_t>(length > SHORT_MATCH || at - distance + length > first_gap) << count;
-        state.matches[count++] = {at, static_cast<uint16_t>(length), static_cast<uint16_t>(distance)};
-        at += length;
-    }
-    state.match_count = count;
-    state.late_matches = late;
-    return phase;
-}
-
-/* All the loads come before the stores, so that they wait for memory together. */
-DEVICE void copy_short_match(const Match match, uint8_t *out) {
-    const uint8_t *from = out + match.at - match.distance;
-    uint8_t bytes[SHORT_MATCH];
-    for (uint32_t i = 0; i < SHORT_MATCH; i++)
-        bytes[i] = i < match.length ? from[i] : 0;
-    for (uint32_t i = 0; i < SHORT_MATCH; i++)
-        if (i < match.length)
-            out[match.at + i] = bytes[i];
-}
-
-DEVICE void copy_matches(const Inflation &state, uint8_t *out) {
-    all_lanes([&](uint32_t lane) {
-        if (lane < state.match_count && !(state.late_matches >> lane & 1))
-            copy_short_match(state.matches[lane], out);
-    });
-    for (uint32_t late = state.late_matches; late; late &= late - 1) {
-        const Match match = state.matches[count_bits(~late & (late - 1))];
+    /* Past the end of the stream it has zeros. */
+    DEVICE void load_window() const {
         all_lanes([&](uint32_t lane) {
-            for (uint32_t i = lane; i < match.length; i += TEAM_SIZE)
-                out[match.at + i] =
-                    out[match.at - match.distance + (i < match.distance ? i : i % match.distance)];
+            const uint32_t *words = reinterpret_cast<const uint32_t *>(in), first = state.position / 32;
+            for (uint32_t i = lane; i < WINDOW_WORDS; i += TEAM_SIZE)
+                state.window[i] = 4 * (first + i) < in_size ? words[first + i] : 0;
         });
     }
-}
+
+    /* Moves to a bit of the window. */
+    DEVICE void advance(uint32_t bit, Phase phase) const {
+        state.position = state.position / 32 * 32 + bit;
+        state.phase = state.position <= 8 * in_size && state.written <= out_size ? phase : BROKEN;
+    }
+
+    DEVICE void open_block() const {
+        BitReader bits = {state.window, state.position % 32};
+        state.is_last_block = bits.read(1);
+        const uint32_t type = bits.read(2);
+        if (type) {
+            const bool is_valid = type != 3 && state.codes.read_header(bits, type == 1);
+            return advance(bits.at, is_valid ? IN_CODED_BLOCK : BROKEN);
+        }
+        bits.at = (bits.at + 7) / 8 * 8;
+        const uint32_t size = state.stored_size = bits.read(16), complement = bits.read(16);
+        state.written += size;
+        advance(bits.at + 8 * size, (size ^ complement) == 0xffff ? IN_STORED_BLOCK : BROKEN);
+    }
+
+    DEVICE void begin_block(uint32_t lane) const {
+        for (uint32_t left = lane + 1; state.phase == IN_STORED_BLOCK && left <= state.stored_size;
+             left += TEAM_SIZE)
+            out[state.written - left] = in[state.position / 8 - left];
+        if (state.phase == IN_CODED_BLOCK) {
+            state.codes.literals.fill_table(lane);
+            state.codes.distances.fill_table(lane);
+        }
+    }
+
+    DEVICE void measure_stretch(uint32_t lane) const {
+        Stretch stretch = {state.stretches[lane].start, 0, 0, 0, IN_CODED_BLOCK};
+        BitReader bits = {state.window, stretch.start};
+        while (bits.at < (lane + 1) * STRETCH_BITS) {
+            const Token token = state.codes.read_token(bits);
+            if (!token.is_literal() && !token.is_match()) {
+                stretch.next = token.symbol == END_OF_BLOCK ? AT_BLOCK : BROKEN;
+                break;
+            }
+            stretch.bytes += token.length;
+            stretch.matches += token.is_match();
+        }
+        stretch.end = bits.at;
+        state.stretches[lane] = stretch;
+    }
+
+    /* Goes on until each stretch, up to the first that ends the block, starts where the one before it ends.
+     */
+    DEVICE void agree_on_stretches() const {
+        Stretch *stretches = state.stretches;
+        all_lanes(
+            [&](uint32_t lane) { stretches[lane].start = lane ? lane * STRETCH_BITS : state.position % 32; });
+        for (uint32_t moved = UINT32_MAX, stops = 0; moved && lowest_bit(moved) <= lowest_bit(stops);) {
+            all_lanes([&](uint32_t lane) {
+                if (moved >> lane & 1)
+                    measure_stretch(lane);
+            });
+            stops = lanes_where([&](uint32_t lane) { return stretches[lane].next != IN_CODED_BLOCK; });
+            moved = lanes_where([&](uint32_t lane) {
+                if (!lane || (stops >> (lane - 1) & 1) || stretches[lane].start == stretches[lane - 1].end)
+                    return false;
+                stretches[lane].start = stretches[lane - 1].end;
+                return true;
+            });
+        }
+    }
+
+    DEVICE void place_stretches() const {
+        uint32_t count = 0, matches = 0, written = state.written;
+        for (Phase phase = IN_CODED_BLOCK; count < TEAM_SIZE && phase == IN_CODED_BLOCK; count++) {
+            const Stretch stretch = state.stretches[count];
+            if (matches + stretch.matches > MOST_MATCHES)
+                break;
+            state.stretches[count].bytes = written;
+            state.stretches[count].matches = matches;
+            written += stretch.bytes;
+            matches += stretch.matches;
+            phase = stretch.next;
+        }
+        state.stretch_count = count;
+        state.match_count = matches;
+        state.written = written;
+        advance(state.stretches[count - 1].end, state.stretches[count - 1].next);
+    }
+
+    /* Returns whether every match starts inside the output. */
+    DEVICE bool write_stretch(const Stretch stretch) const {
+        Match *match = state.matches + stretch.matches;
+        uint32_t at = stretch.bytes;
+        bool is_valid = true;
+        for (BitReader bits = {state.window, stretch.start}; bits.at < stretch.end;) {
+            const Token token = state.codes.read_token(bits);
+            if (token.is_literal())
+                out[at] = static_cast<uint8_t>(token.symbol);
+            if (token.is_match())
+                *match++ = {at, static_cast<uint16_t>(token.length), static_cast<uint16_t>(token.distance)};
+            is_valid &= token.distance <= at;
+            at += token.length;
+        }
+        return is_valid;
+    }
+
+    /* All the loads come before the stores, so that they wait for memory together. */
+    DEVICE void copy_short_match(const Match match) const {
+        const uint8_t *from = out + match.at - match.distance;
+        uint8_t bytes[SHORT_MATCH];
+        for (uint32_t i = 0, source = 0; i < SHORT_MATCH;
+             i++, source = source + 1 < match.distance ? source + 1 : 0)
+            bytes[i] = i < match.length ? from[source] : 0;
+        for (uint32_t i = 0; i < SHORT_MATCH; i++)
+            if (i < match.length)
+                out[match.at + i] = bytes[i];
+    }
+
+    DEVICE void copy_long_match(const Match match, uint32_t lane) const {
+        const uint8_t *from = out + match.at - match.distance;
+        for (uint32_t i = lane; i < match.length; i += TEAM_SIZE)
+            out[match.at + i] = from[i < match.distance ? i : i % match.distance];
+    }
+
+    DEVICE void copy_matches(const Match *matches, uint32_t count) const {
+        uint32_t pending = lanes_where([&](uint32_t lane) {
+            if (lane >= count)
+                return false;
+            const uint32_t start = matches[lane].at - matches[lane].distance,
+                           end = start + matches[lane].length;
+            const uint32_t first =
+                first_where(lane, [&](uint32_t i) { return matches[i].at + matches[i].length > start; });
+            const uint32_t last = first_where(lane, [&](uint32_t i) { return matches[i].at >= end; });
+            state.waits_for[lane] = (1U << last) - (1U << first);
+            return true;
+        });
+        const uint32_t are_long =
+            lanes_where([&](uint32_t lane) { return lane < count && matches[lane].length > SHORT_MATCH; });
+        while (pending) {
+            const uint32_t ready = lanes_where(
+                [&](uint32_t lane) { return (pending >> lane & 1) && !(state.waits_for[lane] & pending); });
+            all_lanes([&](uint32_t lane) {
+                if ((ready & ~are_long) >> lane & 1)
+                    copy_short_match(matches[lane]);
+                for (uint32_t left = ready & are_long; left; left &= left - 1)
+                    copy_long_match(matches[lowest_bit(left)], lane);
+            });
+            pending &= ~ready;
+        }
+    }
+
+    DEVICE bool inflate_window() const {
+        load_window();
+        agree_on_stretches();
+        leader([&] { place_stretches(); });
+        if (state.phase == BROKEN || lanes_where([&](uint32_t lane) {
+                return lane < state.stretch_count && !write_stretch(state.stretches[lane]);
+            }))
+            return false;
+        for (uint32_t first = 0; first < state.match_count; first += TEAM_SIZE)
+            copy_matches(state.matches + first, state.match_count - first);
+        return true;
+    }
+
+    DEVICE bool inflate_blocks() const {
+        do {
+            load_window();
+            leader([&] { open_block(); });
+            all_lanes([&](uint32_t lane) { begin_block(lane); });
+            while (state.phase == IN_CODED_BLOCK)
+                if (!inflate_window())
+                    return false;
+        } while (state.phase != BROKEN && !state.is_last_block);
+        return state.phase != BROKEN && state.written == out_size;
+    }
+};
 
 /* A lane's share of the two sums of Adler-32. */
 DEVICE void sum_bytes(const uint8_t *bytes, uint32_t size, uint32_t lane, uint32_t *sums) {
@@ -300,55 +259,38 @@ DEVICE void sum_bytes(const uint8_t *bytes, uint32_t size, uint32_t lane, uint32
     sums[1] = static_cast<uint32_t>(weighted % ADLER_MODULUS);
 }
 
-DEVICE bool read_zlib_header(BitReader &in) {
-    const uint32_t method = in.read(8), flags = in.read(8), has_dictionary = flags & 32;
-    return (method & 0x8f) == 8 && (method << 8 | flags) % 31 == 0 && !has_dictionary;
+DEVICE bool has_checksum(const TeamInflater &inflater) {
+    Inflation &state = inflater.state;
+    const uint32_t at = (state.position + 7) / 8;
+    all_lanes([&](uint32_t lane) { sum_bytes(inflater.out, inflater.out_size, lane, state.sums[lane]); });
+    uint32_t plain = 1, weighted = inflater.out_size, stated = 0;
+    for (const uint32_t *sums : state.sums) {
+        plain += sums[0];
+        weighted += sums[1];
+    }
+    for (uint32_t i = at; i < MIN(at + 4, inflater.in_size); i++)
+        stated = stated << 8 | inflater.in[i];
+    return at + 4 <= inflater.in_size && stated == (weighted % ADLER_MODULUS << 16 | plain % ADLER_MODULUS);
 }
 
-DEVICE bool read_zlib_trailer(BitReader &in, const Inflation &state, uint32_t raw_size) {
-    uint32_t plain = 1, weighted = raw_size, stated = 0;
-    for (uint32_t lane = 0; lane < TEAM_SIZE; lane++) {
-        plain += state.sums[lane][0];
-        weighted += state.sums[lane][1];
-    }
-    in.drop(in.count % 8);
-    for (int i = 0; i < 4; i++)
-        stated = stated << 8 | in.read(8);
-    return !in.overran() && stated == (weighted % ADLER_MODULUS << 16 | plain % ADLER_MODULUS);
+DEVICE bool is_zlib_header(uint32_t method, uint32_t flags) {
+    const bool has_dictionary = flags & 32;
+    return (method & 0x8f) == 8 && (method << 8 | flags) % 31 == 0 && !has_dictionary;
 }
 
 DEVICE void inflate_stream(const ZlibStream zlib, const uint8_t *stored, uint8_t *raw, Inflation &state,
                            Alarm alarm) {
-    const uint8_t *in = stored + zlib.start / 4 * 4;
-    const uint32_t end = zlib.start % 4 + zlib.size;
-    uint8_t *out = raw + zlib.raw_start;
-    Cursor cursor = {{reinterpret_cast<const uint32_t *>(in), 0, (end + 3) / 4, 0, 0, 8 * end, 0}, 0};
+    enum { HEADER_SIZE = 2 };
+    const uint32_t skip = zlib.start % 4;
+    const TeamInflater inflater = {stored + zlib.start - skip, skip + zlib.size, raw + zlib.raw_start,
+                                   zlib.raw_size, state};
     leader([&] {
-        cursor.in.seek(zlib.start % 4);
-        state.is_last_block = false;
-        state.phase = read_zlib_header(cursor.in) ? AT_BLOCK : BROKEN;
+        state.position = 8 * (skip + HEADER_SIZE);
+        state.written = 0;
     });
-    while (state.phase != BROKEN && !state.is_last_block) {
-        leader([&] { state.phase = open_block(cursor, state, zlib.raw_size); });
-        all_lanes([&](uint32_t lane) {
-            for (uint32_t i = lane; state.phase == IN_STORED_BLOCK && i < state.stored_size; i += TEAM_SIZE)
-                out[state.stored_to + i] = in[state.stored_start + i];
-            if (state.phase == IN_CODED_BLOCK) {
-                state.literals.fill_table(lane);
-                state.distances.fill_table(lane);
-            }
-        });
-        while (state.phase == IN_CODED_BLOCK) {
-            leader([&] { state.phase = decode_symbols(cursor, state, out, zlib.raw_size); });
-            copy_matches(state, out);
-        }
-    }
-    all_lanes([&](uint32_t lane) { sum_bytes(out, zlib.raw_size, lane, state.sums[lane]); });
-    leader([&] {
-        if (state.phase == BROKEN || cursor.written != zlib.raw_size ||
-            !read_zlib_trailer(cursor.in, state, zlib.raw_size))
-            alarm.raise(DAMAGED);
-    });
+    if (zlib.size < HEADER_SIZE || !is_zlib_header(stored[zlib.start], stored[zlib.start + 1]) ||
+        !inflater.inflate_blocks() || !has_checksum(inflater))
+        alarm.raise(DAMAGED);
 }
 
 } // namespace

@@ -45,6 +45,14 @@ template <class Step> DEVICE __forceinline__ void all_lanes(Step step) {
     __syncwarp();
 }
 
+/* A step that gives a bit for each lane. */
+template <class Step> DEVICE __forceinline__ uint32_t lanes_where(Step step) {
+    __syncwarp();
+    const uint32_t lanes = __ballot_sync(UINT32_MAX, step(threadIdx.x));
+    __syncwarp();
+    return lanes;
+}
+
 DEVICE inline void atomic_or(uint32_t *word, uint32_t bits) {
     atomicOr(word, bits);
 }
@@ -84,6 +92,12 @@ template <class Step> void all_lanes(Step step) {
     for_each(nullptr, TEAM_SIZE, step);
 }
 
+template <class Step> uint32_t lanes_where(Step step) {
+    uint32_t lanes = 0;
+    all_lanes([&](uint32_t lane) { lanes |= uint32_t{step(lane)} << lane; });
+    return lanes;
+}
+
 inline void atomic_or(uint32_t *word, uint32_t bits) {
     *word |= bits;
 }
@@ -107,6 +121,11 @@ inline uint32_t reverse_bits(uint32_t word) {
 }
 
 #endif
+
+/* 32 if there is none. */
+DEVICE inline uint32_t lowest_bit(uint32_t word) {
+    return count_bits(~word & (word - 1));
+}
 
 template <class Step> DEVICE inline void leader(Step step) {
     all_lanes([&](uint32_t lane) {

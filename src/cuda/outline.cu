@@ -5,6 +5,22 @@
 namespace gpu {
 namespace {
 
+/* Takes the usual run of fields that have one small number and are under 16 KiB. Everything waits for this
+ * loop, so it has one branch where wire_field has a dozen. */
+template <class Take> DEVICE void take_short_fields(ByteRange &in, uint32_t number, Take take) {
+    const uint32_t key = number << 3 | WIRE_LENGTH, end = saturated(bytes_size(in));
+    uint32_t at = 0;
+    while (at + 3 <= end) {
+        const uint32_t first = in.at[at], low = in.at[at + 1], more = low >> 7, high = in.at[at + 2] * more;
+        const uint32_t start = at + 2 + more, size = (low & 0x7f) | high << 7;
+        if ((first != key) | (high >= 0x80) | (start + size > end))
+            break;
+        take(in.at + start, size);
+        at = start + size;
+    }
+    in.at += at;
+}
+
 template <bool LISTS> struct BlockWalk {
     const Outline &outline;
     uint32_t block;
@@ -12,33 +28,40 @@ template <bool LISTS> struct BlockWalk {
     Grid grid;
 
     DEVICE bool walk_strings(ByteRange table) {
-        for (WireField field; bytes_left(table);) {
+        const auto add = [&](const uint8_t *start, uint32_t size) {
+            if (LISTS)
+                outline.strings[next.strings] = {start, size, 0, 0, 0};
+            next.strings++;
+        };
+        for (WireField field; bytes_left(table); take_short_fields(table, TABLE_STRING, add)) {
             if (!wire_field(&table, &field) || (field.number == TABLE_STRING && field.type != WIRE_LENGTH))
                 return false;
-            if (LISTS && field.number == TABLE_STRING)
-                outline.strings[next.strings] = {field.bytes.at, saturated(bytes_size(field.bytes)), 0, 0, 0};
-            next.strings += field.number == TABLE_STRING;
+            if (field.number == TABLE_STRING)
+                add(field.bytes.at, saturated(bytes_size(field.bytes)));
         }
         return true;
     }
-    template <Element KIND> DEVICE void add(const WireField &field) {
-        if (LISTS)
-            outline.entries[KIND][next.elements[KIND]] = {saturated(field.bytes.at - outline.raw),
-                                                          saturated(bytes_size(field.bytes)), block,
-                                                          field.number == GROUP_DENSE};
-        next.elements[KIND]++;
-        next.bytes[KIND] += saturated(bytes_size(field.bytes));
+    template <Element KIND> DEVICE void take_elements(const WireField &first, ByteRange &rest) {
+        const auto add = [&](const uint8_t *start, uint32_t size) {
+            if (LISTS)
+                outline.entries[KIND][next.elements[KIND]] = {static_cast<uint32_t>(start - outline.raw),
+                                                              size, block, first.number == GROUP_DENSE};
+            next.elements[KIND]++;
+            next.bytes[KIND] += size;
+        };
+        add(first.bytes.at, saturated(bytes_size(first.bytes)));
+        take_short_fields(rest, first.number, add);
     }
     DEVICE bool walk_group(ByteRange group) {
         for (WireField field; bytes_left(group);) {
             if (!wire_field(&group, &field) || (field.number <= GROUP_RELATION && field.type != WIRE_LENGTH))
                 return false;
             if (field.number == GROUP_WAY)
-                add<ELEMENT_WAY>(field);
+                take_elements<ELEMENT_WAY>(field, group);
             else if (field.number == GROUP_RELATION)
-                add<ELEMENT_RELATION>(field);
+                take_elements<ELEMENT_RELATION>(field, group);
             else if (field.number <= GROUP_DENSE)
-                add<ELEMENT_NODE>(field);
+                take_elements<ELEMENT_NODE>(field, group);
         }
         return true;
     }
