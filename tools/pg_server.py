@@ -77,12 +77,13 @@ class Server:
         subprocess.run(
             [self.bindir / "initdb", *options, data], check=True, stdout=subprocess.DEVNULL, **self.owner
         )
+        inherited = {name: os.environ[name] for name in ("PATH", "SELION_SIMD") if name in os.environ}
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [self.bindir / "postgres", "-D", data, *(f"--{k}={v}" for k, v in self.settings.items())],
                 stdout=log,
                 stderr=log,
-                env={"PATH": os.environ["PATH"], **sanitizer_environment(EXTENSION / "selion.so")},
+                env={**inherited, **sanitizer_environment(EXTENSION / "selion.so")},
                 **self.owner,
             )
         while "ready to accept connections" not in self.log.read_text():

@@ -64,22 +64,33 @@ Oid catalog_function(CatalogFunction *function) {
     return function->oid;
 }
 
+typedef struct {
+    CatalogFunction input;
+    Oid oid;
+    uint64 generation;
+} CatalogType;
+
 /* A type is what its input function returns. */
-static Oid result_type(CatalogFunction *input) {
-    Oid function = catalog_function(input);
-    return OidIsValid(function) ? get_func_rettype(function) : InvalidOid;
+static Oid result_type(CatalogType *type) {
+    if (type->generation != current_generation) {
+        uint64 generation = current_generation;
+        Oid function = catalog_function(&type->input);
+        type->oid = OidIsValid(function) ? get_func_rettype(function) : InvalidOid;
+        type->generation = generation;
+    }
+    return type->oid;
 }
 
 Oid catalog_type(Oid type) {
-    static CatalogFunction geometry_in = {EXTENSION_POSTGIS, "geometry_in", {CSTRINGOID}};
-    static CatalogFunction geography_in = {EXTENSION_POSTGIS, "geography_in", {CSTRINGOID, OIDOID, INT4OID}};
+    static CatalogType geometry = {{EXTENSION_POSTGIS, "geometry_in", {CSTRINGOID}}};
+    static CatalogType geography = {{EXTENSION_POSTGIS, "geography_in", {CSTRINGOID, OIDOID, INT4OID}}};
     switch (type) {
     case TYPE_GEOMETRY:
-        return result_type(&geometry_in);
+        return result_type(&geometry);
     case TYPE_GEOGRAPHY:
-        return result_type(&geography_in);
+        return result_type(&geography);
     case TYPE_GEOMETRY_ARRAY:
-        return get_array_type(result_type(&geometry_in));
+        return get_array_type(result_type(&geometry));
     default:
         return type;
     }

@@ -3,17 +3,13 @@
 import math
 from collections import Counter
 
+from plans import use_workers
+
 NODE = "Selion Spatial Join"
 RELATIONS = [
     f"ST_{name}(a.geom, b.geom)"
     for name in "Intersects Contains Within Covers CoveredBy ContainsProperly Touches Crosses Overlaps".split()
 ]
-
-
-def use_workers(db, count):
-    db.execute(f"SET max_parallel_workers_per_gather = {count}")
-    for setting in ["parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"]:
-        db.execute(f"SET {setting} = 0")
 
 
 def plan_nodes(node):

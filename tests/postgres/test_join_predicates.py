@@ -5,7 +5,8 @@ from random import Random
 
 import psycopg
 import pytest
-from join_helpers import RELATIONS, Grid, check, joins, load, measured_join, rows, stock_rows, use_workers
+from join_helpers import RELATIONS, Grid, check, joins, load, measured_join, rows, stock_rows
+from plans import use_workers
 
 SEED = int(os.environ.get("SELION_SEED", "1"))
 BOXES = "a.geom && b.geom"

@@ -6,7 +6,8 @@ from random import Random
 
 import psycopg
 import pytest
-from join_helpers import RELATIONS, Grid, check, explain, joins, load, measured_join, rows, stock_rows, use_workers
+from join_helpers import RELATIONS, Grid, check, explain, joins, load, measured_join, rows, stock_rows
+from plans import use_workers
 
 ON = "ST_Intersects(a.geom, b.geom)"
 

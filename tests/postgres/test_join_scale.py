@@ -4,7 +4,8 @@ import time
 
 import psycopg
 import pytest
-from join_helpers import RELATIONS, check, explain, joins, measured_join, rows, stock_rows, use_workers
+from join_helpers import RELATIONS, check, explain, joins, measured_join, rows, stock_rows
+from plans import use_workers
 
 ON = "ST_Intersects(a.geom, b.geom)"
 

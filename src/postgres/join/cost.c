@@ -22,6 +22,7 @@
 #define PROBE_LEVEL 20.0
 #define PROBE_VERTEX 1.5
 #define PAIR 40.0
+#define SKIPPED_PAIR 4.0
 #define PAIR_VERTEX 4.0
 #define BITMAP_ROW 250.0
 #define INDEX_LOOKUP 6000.0
@@ -105,7 +106,7 @@ void cost_strategy(const Request *request, Strategy *strategy) {
                                    PROBE_VERTEX * request->vertices[probe]) +
                      tested_pairs(request) * own_pair(request);
     if (probe != LEFT)
-        probing += (request->candidates - tested_pairs(request)) * PAIR / 4;
+        probing += (request->candidates - tested_pairs(request)) * SKIPPED_PAIR;
     if (2 * bytes > join_memory * 1024.0)
         building += (bytes + probe_rows * stored_bytes(request, probe)) * SPILL_BYTE;
 
@@ -122,7 +123,7 @@ void cost_strategy(const Request *request, Strategy *strategy) {
 }
 
 void cost_narrow_scan(const Request *request, int probe_input, Path *scan) {
-    RelOptInfo *table = request->inputs[probe_input];
+RelOptInfo *table = request->inputs[probe_input];
     double lookups = request->inputs[!probe_input]->rows;
     double found = request->selectivity * lookups * table_rows(table), read = Min(found, table_rows(table));
     scan->rows = clamp_row_est(read * table->rows / table_rows(table));
@@ -203,7 +204,7 @@ QualCost other_costs(const Request *request) {
     cost_qual_eval(&before, request->before, request->root);
     cost_qual_eval(&after, list_concat_copy(request->after, request->filters), request->root);
     return (QualCost){before.startup + after.startup + target.startup,
-                      request->candidates * (before.per_tuple + after.per_tuple) +
+                      tested_pairs(request) * (before.per_tuple + after.per_tuple) +
                           request->relation->rows * (cpu_tuple_cost / 2 + target.per_tuple)};
 }
 

@@ -91,20 +91,27 @@ static void offer_parallel(const Request *request, const Strategy *serial) {
 /* Adds the serial strategies with this probe input that beat stock. Returns the new count. */
 static int list_strategies(const Request *request, int probe, Strategy *strategies, int count) {
     Path *build = request->inputs[!probe]->cheapest_total_path;
-    Path *probes[] = {request->inputs[probe]->cheapest_total_path, narrow_scan(request, probe)};
-    for (int narrows = 0; narrows <= 1 && probes[narrows]; narrows++) {
-        strategies[count] = (Strategy){probe, {probes[narrows], build}, .narrows_probe = narrows};
-        cost_strategy(request, &strategies[count]);
-        count += beats_stock(request, &strategies[count]);
-    }
-    return count;
+    strategies[count] = (Strategy){probe, {request->inputs[probe]->cheapest_total_path, build}};
+    cost_strategy(request, &strategies[count]);
+    count += beats_stock(request, &strategies[count]);
+
+    /* Making the scan's path takes long enough to show in a small query, so its cost comes first. */
+    Path estimate;
+    cost_narrow_scan(request, probe, &estimate);
+    Strategy *narrow = &strategies[count];
+    *narrow = (Strategy){probe, {&estimate, build}, .narrows_probe = true};
+    cost_strategy(request, narrow);
+    narrow->paths[PROBE] = beats_stock(request, narrow) ? narrow_scan(request, probe) : NULL;
+    return count + (narrow->paths[PROBE] != NULL);
 }
 
 static void consider(const Request *request) {
     Strategy strategies[4];
     int count = list_strategies(request, RIGHT, strategies, list_strategies(request, LEFT, strategies, 0));
     /* A lone join that stays stock keeps stock's plan. Others compete with Selion's joins, so need its figures. */
-    if (count == 0 && bms_num_members(request->root->all_baserels) == 2)
+    if (count > 0 && !has_columns(request))
+count = 0;
+if (count == 0 && bms_num_members(request->root->all_baserels) == 2)
         return;
     correct_rows(request);
     reprice_loops(request);
@@ -128,8 +135,7 @@ static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *
     if (type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI)
         return;
     Request request = {root, relation, {outer, inner}, type, extra};
-    if (relation->lateral_relids || !stands_alone(outer) || !stands_alone(inner) ||
-        !find_condition(&request) || !has_columns(&request))
+    if (relation->lateral_relids || !stands_alone(outer) || !stands_alone(inner) || !find_condition(&request))
         return;
     estimate_join(&request);
     consider(&request);
