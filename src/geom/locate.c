@@ -7,9 +7,6 @@
 
 #include "geom/side.h"
 
-/* Some versions of PostGIS skip edges shorter than 1e-12. */
-#define TINY_EDGE 2e-12
-
 typedef struct {
     const Shape *shape;
     const Run *runs;

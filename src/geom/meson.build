@@ -20,6 +20,7 @@ geom_sources = files(
   'outline.c',
   'relate.c',
   'rtree.c',
+  'sieve.c',
   'sphere.c',
   'split.c',
   'touch.c',

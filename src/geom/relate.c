@@ -12,11 +12,6 @@ static inline bool is_regular(const Shape *shape) {
     return !shape->outline || shape->outline->is_regular;
 }
 
-static bool is_containment(SpatialRelation relation) {
-    return relation == RELATION_CONTAINS || relation == RELATION_COVERS ||
-           relation == RELATION_CONTAINS_PROPERLY;
-}
-
 /* Whether shapes whose edges do not meet have a point in common. */
 static Verdict is_either_inside(const Shape *first, const Shape *second) {
     unsigned found = locate_chains(first, second, LOCATION_INSIDE);

@@ -16,6 +16,11 @@ typedef enum {
     RELATION_WITHIN_DISTANCE,
 } SpatialRelation;
 
+static inline bool is_containment(SpatialRelation relation) {
+    return relation == RELATION_CONTAINS || relation == RELATION_COVERS ||
+           relation == RELATION_CONTAINS_PROPERLY;
+}
+
 typedef enum { VERDICT_NO, VERDICT_YES, VERDICT_UNSURE } Verdict;
 
 static inline Verdict verdict_of(bool holds) {

@@ -99,6 +99,11 @@ static inline void rtree_search(RtreeSearch *search, const RtreeNode *nodes, uin
     search->lanes[root] = nodes ? rtree_lanes(search->levels[root], box) : 1;
 }
 
+static inline void rtree_end_search(RtreeSearch *search) {
+    search->level = search->root_level = 0;
+    search->lanes[0] = 0;
+}
+
 /* Moves to the next leaf with any such items, and returns their lanes in leaf search->node, or 0. */
 static inline uint32_t rtree_next_leaf(RtreeSearch *search) {
     int level = search->level;

@@ -10,6 +10,9 @@
 
 typedef enum { SIDE_LEFT = 1, SIDE_RIGHT = 2, SIDE_ON_LINE = 4, SIDE_UNSURE = 8 } Side;
 
+/* Some versions of PostGIS skip edges shorter than 1e-12. */
+#define TINY_EDGE 2e-12
+
 /* The margin for points and edges within the box. */
 static inline double margin_in(Box box) {
     double magnitude = MAX(MAX(-box.min_x, box.max_x), MAX(-box.min_y, box.max_y));

@@ -30,13 +30,15 @@ static inline int32 operand_srid(const Operand *operand) {
     return (((bytes[0] & 0x1f) << 16 | bytes[1] << 8 | bytes[2]) ^ 0x100000) - 0x100000;
 }
 
+enum { BARE_POINT_AT = 12 };
+
 /* Recognises a point as PostGIS normally stores it, with neither a box nor extended flags. */
 static inline bool read_bare_point(const uint8 *bytes, size_t size, Xy *point) {
-    enum { BOX_OR_EXTENDED = 0x14, TYPE_AT = 4, POINT_AT = 12 };
-    if (size < POINT_AT + sizeof(Xy) || (bytes[3] & BOX_OR_EXTENDED) ||
+    enum { BOX_OR_EXTENDED = 0x14, TYPE_AT = 4 };
+    if (size < BARE_POINT_AT + sizeof(Xy) || (bytes[3] & BOX_OR_EXTENDED) ||
         *(const Count *)(bytes + TYPE_AT) != GEOMETRY_POINT)
         return false;
-    memcpy(point, bytes + POINT_AT, sizeof(Xy));
+    memcpy(point, bytes + BARE_POINT_AT, sizeof(Xy));
     return xy_is_regular(*point);
 }
 

@@ -125,12 +125,17 @@ class Grid:
     def tangle(self):
         """A polygon that is most likely invalid."""
         centre = self.spot()
-        rings = [self.ring(self.around(centre, self.random.randint(3, 6))) for _ in range(self.random.randint(1, 2))]
+        rings = [
+            self.ring(self.around(centre, self.random.randint(3, 6)))
+            for _ in range(self.random.randint(1, 2))
+        ]
         return f"({','.join(rings)})"
 
     def geometry(self, kinds=("POINT", "LINESTRING", "POLYGON", "POLYGON")):
         kind = self.random.choice(kinds)
-        draw = {"POINT": self.point, "LINESTRING": self.line, "POLYGON": self.polygon, "TANGLE": self.tangle}[kind]
+        draw = {"POINT": self.point, "LINESTRING": self.line, "POLYGON": self.polygon, "TANGLE": self.tangle}[
+            kind
+        ]
         name = kind.replace("TANGLE", "POLYGON")
         if self.random.random() < 0.7:
             return name + draw()

@@ -5,6 +5,7 @@ from random import Random
 
 import psycopg
 import pytest
+
 from join_helpers import RELATIONS, Grid, check, joins, load, measured_join, rows, stock_rows
 from plans import use_workers
 
@@ -61,7 +62,9 @@ def check_where_stock_varies(db, condition):
     if found == expected:
         return
     answers = [
-        stock_rows(db, f"SELECT a.id, b.id FROM {x}, LATERAL (SELECT * FROM {y} WHERE {condition} OFFSET 0) {y}")
+        stock_rows(
+            db, f"SELECT a.id, b.id FROM {x}, LATERAL (SELECT * FROM {y} WHERE {condition} OFFSET 0) {y}"
+        )
         for x, y in ["ab", "ba"]
     ]
     define_attempt(db, condition.split(" AND ")[0])
@@ -188,11 +191,16 @@ def test_null_empty_z_m_and_curves(db):
 def test_nan_and_infinite_coordinates(db):
     ordinates = ["'NaN'", "'Infinity'", "'-Infinity'", "1"]
     points = [f"ST_MakePoint({x}, {y})" for x in ordinates for y in ordinates]
-    lines = [f"ST_MakeLine(ARRAY[ST_Point(0, 0), ST_Point(2, 2), {p}, ST_Point(7, 7), ST_Point(8, 7)])" for p in points]
+    lines = [
+        f"ST_MakeLine(ARRAY[ST_Point(0, 0), ST_Point(2, 2), {p}, ST_Point(7, 7), ST_Point(8, 7)])"
+        for p in points
+    ]
     lines += [f"ST_MakeLine({p}, ST_Point(2, 2))" for p in points]
     load(db, "a", ["POINT(1 1)", "LINESTRING(0 2, 2 0)", "POLYGON((0 0, 3 0, 3 3, 0 3, 0 0))", "POINT(7 7)"])
     load(db, "b", [])
-    db.execute(f"INSERT INTO b SELECT id, geom FROM unnest(ARRAY[{','.join(points + lines)}]) WITH ORDINALITY t (geom, id)")
+    db.execute(
+        f"INSERT INTO b SELECT id, geom FROM unnest(ARRAY[{','.join(points + lines)}]) WITH ORDINALITY t (geom, id)"
+    )
     for condition in [*RELATIONS, *distances(), BOXES]:
         check(db, pairs(where_stock_succeeds(db, condition, "b.id")))
 
@@ -256,14 +264,31 @@ def test_geography_at_poles_and_antimeridian(db):
         return f"{(longitude + 180) % 360 - 180} {max(-89.9, min(90, latitude))}"
 
     def draw():
-        centre = random.choice([(180, 0, 1), (-180, 65, 2), (0, 89.3, 180), (0, -89.3, 180), (9, 47, 1), (90, 0, 1)])
+        centre = random.choice(
+            [(180, 0, 1), (-180, 65, 2), (0, 89.3, 180), (0, -89.3, 180), (9, 47, 1), (90, 0, 1)]
+        )
         a, b, c = (place(centre) for _ in range(3))
-        shapes = [f"POINT({a})"] * 3 + [f"LINESTRING({a},{b})", f"LINESTRING({a},{b},{c})", f"POLYGON(({a},{b},{c},{a}))"]
+        shapes = [f"POINT({a})"] * 3 + [
+            f"LINESTRING({a},{b})",
+            f"LINESTRING({a},{b},{c})",
+            f"POLYGON(({a},{b},{c},{a}))",
+        ]
         return "SRID=4326;" + random.choice(shapes if abs(centre[1]) < 80 else shapes[:5])
 
     for table in "ab":
-        extremes = ["POINT(180 0)", "POINT(-180 0)", "LINESTRING(-80 60, 80 60)", "POINT(0 84.3)", "POINT EMPTY"]
-        load(db, table, [*(draw() for _ in range(90)), *(f"SRID=4326;{text}" for text in extremes)], only_valid=False)
+        extremes = [
+            "POINT(180 0)",
+            "POINT(-180 0)",
+            "LINESTRING(-80 60, 80 60)",
+            "POINT(0 84.3)",
+            "POINT EMPTY",
+        ]
+        load(
+            db,
+            table,
+            [*(draw() for _ in range(90)), *(f"SRID=4326;{text}" for text in extremes)],
+            only_valid=False,
+        )
     assert check(db, pairs("ST_DWithin(a.geom::geography, b.geom::geography, 30000)"), workers=[0, 4])
     for table in "ab":
         db.execute(f"ALTER TABLE {table} ALTER geom TYPE geography")
@@ -272,3 +297,23 @@ def test_geography_at_poles_and_antimeridian(db):
     assert check(db, pairs("ST_Intersects(a.geom, b.geom)"))
     join = measured_join(db, pairs("ST_DWithin(a.geom, b.geom, 1000)"))
     assert join["Candidates"] < 95 * 95 / 5
+
+
+@pytest.mark.parametrize("scale", [1, 0.1, 1e-7])
+def test_many_points_to_each_polygon(db, scale):
+    """The points are the build side, and are located eight at a time."""
+    random = Random(SEED)
+    grid = Grid(random, size=6)
+    load(
+        db, "a", [grid.geometry(["POLYGON", "POLYGON", "TANGLE"]) for _ in range(40)], scale, only_valid=False
+    )
+    db.execute(f"INSERT INTO a SELECT -id, ST_Segmentize(geom, {0.2 * scale}) FROM a WHERE ST_IsValid(geom)")
+    db.execute(
+        "INSERT INTO a SELECT 0, ST_Buffer(ST_Point(99, 99), 1, 99) FROM generate_series(1, 99); ANALYZE a"
+    )
+    nudges = [0, 0, 0.5, 1e-15, -1e-9, 1e-7, -1e-6, 1e-5]
+    spots = [[at + random.choice([*nudges, random.random()]) for at in grid.spot()] for _ in range(600)]
+    load(db, "b", [f"POINT({x} {y})" for x, y in spots], scale)
+    for condition in [*RELATIONS[:2], "ST_CoveredBy(b.geom, a.geom)"]:
+        check_where_stock_varies(db, condition)
+        assert joins(db, pairs(condition))[0]["Build Side"] == "b.geom"

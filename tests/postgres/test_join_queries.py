@@ -6,6 +6,7 @@ from random import Random
 
 import psycopg
 import pytest
+
 from join_helpers import RELATIONS, Grid, check, explain, joins, load, measured_join, rows, stock_rows
 from plans import use_workers
 
@@ -21,7 +22,9 @@ def tables(server, database):
             load(db, table, [grid.geometry() for _ in range(count)])
             db.execute(f"INSERT INTO {table} VALUES (-1, NULL), (-2, 'POINT EMPTY'), (NULL, 'POINT(5 5)')")
             db.execute(f"INSERT INTO {table} VALUES (-3, 'POINT(99 99)'::geometry)" if count == 180 else "")
-            db.execute(f"ALTER TABLE {table} ADD name text; UPDATE {table} SET name = repeat('n', id % 13) || id")
+            db.execute(
+                f"ALTER TABLE {table} ADD name text; UPDATE {table} SET name = repeat('n', id % 13) || id"
+            )
             db.execute(f"VACUUM FULL ANALYZE {table}")
 
 
@@ -232,7 +235,9 @@ def test_row_security_and_privileges(db):
                SET ROLE analyst"""
         )
         assert 0 < len(check(db, query)) < len(everything)
-        db.execute("RESET ROLE; REVOKE ALL ON FUNCTION ST_Intersects(geometry, geometry) FROM PUBLIC; SET ROLE analyst")
+        db.execute(
+            "RESET ROLE; REVOKE ALL ON FUNCTION ST_Intersects(geometry, geometry) FROM PUBLIC; SET ROLE analyst"
+        )
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             db.execute(query)
 
@@ -249,7 +254,9 @@ def test_row_security_and_privileges(db):
     ],
 )
 def test_what_stays_stock(db, on):
-    db.execute("CREATE FUNCTION pg_temp.st_intersects(geometry, geometry) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN true; END'")
+    db.execute(
+        "CREATE FUNCTION pg_temp.st_intersects(geometry, geometry) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN true; END'"
+    )
     query = f"SELECT FROM small a JOIN large b ON {on}"
     assert not joins(db, query)
     assert any("Join Type" in node for node in explain(db, query))

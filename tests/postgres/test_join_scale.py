@@ -4,6 +4,7 @@ import time
 
 import psycopg
 import pytest
+
 from join_helpers import RELATIONS, check, explain, joins, measured_join, rows, stock_rows
 from plans import use_workers
 
@@ -45,7 +46,9 @@ def test_selective_joins_keep_their_index_lookups(db, query):
 
 
 def test_large_joins_go_parallel_by_default(db):
-    assert joins(db, "SELECT count(*) FROM points a JOIN points b ON ST_DWithin(a.geom, b.geom, 9)")[0]["Parallel Aware"]
+    assert joins(db, "SELECT count(*) FROM points a JOIN points b ON ST_DWithin(a.geom, b.geom, 9)")[0][
+        "Parallel Aware"
+    ]
 
 
 def test_small_build_side_reads_only_the_rows_near_it(db):
@@ -57,7 +60,9 @@ def test_small_build_side_reads_only_the_rows_near_it(db):
                       JOIN points b ON ST_DWithin(a.geom, b.geom, 3)) FROM generate_series(1, 999, 400) n""",
     ]:
         assert check(db, query)
-        probe = next(node for node in explain(db, query, "ANALYZE") if node["Node Type"] == "Bitmap Heap Scan")
+        probe = next(
+            node for node in explain(db, query, "ANALYZE") if node["Node Type"] == "Bitmap Heap Scan"
+        )
         assert 0 < probe["Actual Rows"] < 8000
 
 
@@ -82,11 +87,16 @@ def test_spill_after_a_wrong_estimate(db):
 
 
 def test_rows_at_one_position_spill_evenly(db):
-    db.execute("CREATE TABLE heap AS SELECT id, ST_Point(5, 5) AS geom FROM generate_series(1, 50000) id; ANALYZE heap")
+    db.execute(
+        "CREATE TABLE heap AS SELECT id, ST_Point(5, 5) AS geom FROM generate_series(1, 50000) id; ANALYZE heap"
+    )
     db.execute("SET selion.join_memory = '1MB'")
     query = f"""SELECT count(*), count(DISTINCT a.id) FROM (SELECT * FROM heap WHERE id % 1 = 0) a
                 JOIN (SELECT ST_Expand(geom, 30) AS geom FROM points WHERE id < 3000 OR id > 0 AND id % 99 = 0) b ON {ON}"""
-    ((covering,),) = rows(db, "SELECT count(*) FROM points WHERE (id < 3000 OR id % 99 = 0) AND ST_Intersects(ST_Expand(geom, 30), 'POINT(5 5)')")
+    ((covering,),) = rows(
+        db,
+        "SELECT count(*) FROM points WHERE (id < 3000 OR id % 99 = 0) AND ST_Intersects(ST_Expand(geom, 30), 'POINT(5 5)')",
+    )
     assert rows(db, query) == {(50000 * covering, 50000): 1}
     join = measured_join(db, query)
     assert (join["Build Rows"], join["Memory"] <= 1024 < join["Spill"]) == (50000, True)
@@ -94,8 +104,12 @@ def test_rows_at_one_position_spill_evenly(db):
 
 @pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN"])
 def test_a_few_huge_geometries_are_indexed_so_that_all_workers_probe(db, kind):
-    db.execute("DROP TABLE IF EXISTS huge; CREATE TABLE huge AS SELECT id, ST_Buffer(geom, 400, 5000) AS geom FROM points WHERE id <= 2")
-    db.execute("INSERT INTO huge VALUES (0, ST_Segmentize('LINESTRING(0 0, 1000 1000)'::geometry, 1)); ANALYZE huge")
+    db.execute(
+        "DROP TABLE IF EXISTS huge; CREATE TABLE huge AS SELECT id, ST_Buffer(geom, 400, 5000) AS geom FROM points WHERE id <= 2"
+    )
+    db.execute(
+        "INSERT INTO huge VALUES (0, ST_Segmentize('LINESTRING(0 0, 1000 1000)'::geometry, 1)); ANALYZE huge"
+    )
     query = f"SELECT a.id, count(b.id) FROM huge a {kind} squares b ON {ON} GROUP BY 1"
     check(db, query, workers=[4])
     assert joins(db, query)[0]["Build Side"] == "a.geom"

@@ -3,7 +3,7 @@
  *   SCAN      Each spools its share of the rows privately, and samples their positions by size.
  *   SPLIT     One cuts the plane into buckets of equal size by the samples, and chooses memory or a file.
  *   COUNT     Each counts its rows per bucket, and reserves a stretch of each bucket for them.
- *   ALLOCATE  One lays the buckets out.
+ *   LAY_OUT   One lays the buckets out.
  *   SCATTER   Each copies its rows there.
  *   PACK      Each takes buckets in turn, orders their rows along a Hilbert curve and packs their trees.
  *
@@ -22,7 +22,7 @@
 #include "postgres/join/index.h"
 #include "postgres/join/join.h"
 
-enum { PHASE_SCAN, PHASE_SPLIT, PHASE_COUNT, PHASE_ALLOCATE, PHASE_SCATTER, PHASE_PACK, PHASE_DONE };
+enum { PHASE_SCAN, PHASE_SPLIT, PHASE_COUNT, PHASE_LAY_OUT, PHASE_SCATTER, PHASE_PACK, PHASE_DONE };
 
 enum {
     MAX_BUCKETS = 1024,
@@ -63,6 +63,7 @@ typedef struct {
     uint32 sample_room;
     uint64 next_sample_at;
     Stretch *stretches;
+    bool is_elected; /* for the present phase */
 } Builder;
 
 static inline uint64 weight_of(const Row *row) {
@@ -209,7 +210,16 @@ static inline void count_row(Builder *builder, Stretch *stretch, const Row *row)
     stretch->rows++;
 }
 
+/* The system takes long to provide shared memory, so one participant asks while the others count. */
+static void allocate_memory(const Builder *builder) {
+    SharedIndex *shared = builder->shared;
+    size_t rounding = (RTREE_MAX_HEIGHT + 1) * sizeof(RtreeNode) * shared->bucket_count;
+    shared->memory = index_allocate(builder->index, shared->total.bytes + rounding);
+}
+
 static void count_rows(Builder *builder) {
+    if (builder->is_elected && !builder->shared->is_in_file)
+        allocate_memory(builder);
     if (builder->share.rows == 0)
         return;
     uint32 count = builder->shared->bucket_count;
@@ -223,7 +233,7 @@ static void count_rows(Builder *builder) {
     }
 }
 
-static void allocate_buckets(Builder *builder) {
+static void lay_out_buckets(Builder *builder) {
     JoinIndex *index = builder->index;
     SharedIndex *shared = builder->shared;
     Bucket *buckets = index_address(index, shared->buckets);
@@ -237,8 +247,6 @@ static void allocate_buckets(Builder *builder) {
     }
     if (shared->is_in_file)
         index_create_file(index);
-    else
-        shared->memory = index_allocate(index, shared->size);
     if (index->marks_matches) {
         shared->matches = index_allocate(index, (rows / 32 + 1) * sizeof(pg_atomic_uint32));
         index->matches = index_address(index, shared->matches);
@@ -377,7 +385,7 @@ void index_build(JoinIndex *index, Input *input) {
         bool needs_one_participant;
     } phases[] = {
         [PHASE_SCAN] = {scan_input},      [PHASE_SPLIT] = {split_plane, true},
-        [PHASE_COUNT] = {count_rows},     [PHASE_ALLOCATE] = {allocate_buckets, true},
+        [PHASE_COUNT] = {count_rows},     [PHASE_LAY_OUT] = {lay_out_buckets, true},
         [PHASE_SCATTER] = {scatter_rows}, [PHASE_PACK] = {pack_buckets},
     };
     SharedIndex *shared = index->shared;
@@ -390,11 +398,10 @@ void index_build(JoinIndex *index, Input *input) {
                      &shared->spool_memory, builder.memory_limit * 3 / 8};
     builder.spool.space = &builder.space;
 
-    bool is_elected = false;
     for (int phase = BarrierAttach(&shared->building); phase < PHASE_DONE; phase++) {
-        if (is_elected || !phases[phase].needs_one_participant)
+        if (builder.is_elected || !phases[phase].needs_one_participant)
             phases[phase].run(&builder);
-        is_elected = BarrierArriveAndWait(&shared->building, PG_WAIT_EXTENSION);
+        builder.is_elected = BarrierArriveAndWait(&shared->building, PG_WAIT_EXTENSION);
     }
     BarrierDetach(&shared->building);
     index->spooled_to_file = builder.space.file_size;

@@ -33,7 +33,8 @@ static void show_counters(const SpatialJoin *join, ExplainState *explain) {
     const uint64 *counters = join->counters;
     uint64 spilled = counters[COUNTER_SPILLED_BYTES] + join->feed.space.file_size;
     ExplainPropertyUInteger("Build Rows", NULL, counters[COUNTER_BUILD_ROWS], explain);
-    ExplainPropertyUInteger("Candidates", NULL, counters[COUNTER_CANDIDATES], explain);
+    ExplainPropertyUInteger("Candidates", NULL, counters[COUNTER_CANDIDATES] + join->candidates.total,
+                            explain);
     ExplainPropertyUInteger("Passed to PostGIS", NULL,
                             counters[COUNTER_HANDED_OVER] + join->tester->handed_over, explain);
     ExplainPropertyUInteger("Matches", NULL, counters[COUNTER_MATCHES], explain);

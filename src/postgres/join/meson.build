@@ -1,5 +1,6 @@
 extension_sources += files(
   'build.c',
+  'candidates.c',
   'condition.c',
   'cost.c',
   'explain.c',

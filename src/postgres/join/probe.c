@@ -6,8 +6,6 @@
 
 #include "postgres/join/state.h"
 
-enum { CACHE_LINE = 64 };
-
 static void build(SpatialJoin *join) {
     JoinIndex *index = &join->index;
     index_build(index, &join->inputs[BUILD]);
@@ -35,9 +33,9 @@ static Stage start_scan(SpatialJoin *join) {
         return STAGE_DONE;
     if (join->settings[SETTING_NARROWS_PROBE])
         narrow_probe(join);
-    const Share *total = &index->shared->total;
-    join->candidates.prefetched_bytes = Min(total->bytes / Max(total->rows, 1) - TREE_BYTES_PER_ROW, 5 * CACHE_LINE);
     feed_start(&join->feed, &join->inputs[PROBE], index, join->feed_context);
+    candidates_init(&join->candidates, &join->feed, &join->inputs[BUILD],
+                    join->settings[SETTING_FIRST_SIDE] == PROBE, join->needs_one_match[PROBE]);
     return STAGE_NEXT_ROW;
 }
 
@@ -45,14 +43,15 @@ static Stage start_scan(SpatialJoin *join) {
 static Stage finish_probing(SpatialJoin *join) {
     if (!join->emits_unmatched[BUILD] || !BarrierArriveAndDetachExceptLast(&join->index.shared->probing))
         return STAGE_DONE;
-    join->unmatched_bucket = join->unmatched_row = join->candidates.bucket.row_count = 0;
+    join->unmatched_bucket = join->unmatched_row = join->unmatched_rows.row_count = 0;
     return STAGE_UNMATCHED_BUILD;
 }
 
 void join_stop_scan(SpatialJoin *join) {
     join->counters[COUNTER_SPILLED_BYTES] += join->feed.space.file_size;
     join->counters[COUNTER_HANDED_OVER] += join->tester->handed_over;
-    join->tester->handed_over = 0;
+    join->counters[COUNTER_CANDIDATES] += join->candidates.total;
+    join->tester->handed_over = join->candidates.total = 0;
     feed_stop(&join->feed);
     join->stage = STAGE_START;
 }
@@ -69,79 +68,21 @@ static void compare_srids(const SpatialJoin *join) {
                    join->tester->predicate->function.name, is_first ? srid : other, is_first ? other : srid));
 }
 
-static inline void start_candidates(SpatialJoin *join) {
-    Candidates *candidates = &join->candidates;
-    const Input *probe = &join->inputs[PROBE];
-    if (join->compares_srids && probe->has_key)
-        compare_srids(join);
-    candidates->count = candidates->next = 0;
-candidates->is_exhausted = false;
-    candidates->rows.level = candidates->rows.root_level = candidates->buckets.level = 0;
-    candidates->rows.lanes[0] = candidates->buckets.lanes[0] = candidates->buckets.root_level = 0;
-    if (!join->feed.spools) {
-        rtree_search(&candidates->buckets, join->index.bucket_tree, join->index.shared->bucket_count,
-                     probe->box);
-    } else if (join->feed.stored) {
-        candidates->bucket = join->feed.view;
-        rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count, probe->box);
-    }
-}
-
-static inline bool enter_next_bucket(SpatialJoin *join) {
-    Candidates *candidates = &join->candidates;
-    uint32 number;
-    if (!rtree_next(&candidates->buckets, &number))
-        return false;
-    Bucket *bucket = &join->index.buckets[number];
-    candidates->bucket = bucket_view(bucket, join->index.memory + bucket->offset);
-    rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count, candidates->buckets.box);
-    return true;
-}
-
-static void find_candidates(SpatialJoin *join) {
-    Candidates *candidates = &join->candidates;
-    uint32 count = 0, wanted = join->needs_one_match[PROBE] ? 1 : CANDIDATES_AHEAD;
-    while (count < wanted && !candidates->is_exhausted) {
-        uint32 lanes = rtree_next_leaf(&candidates->rows);
-        if (!lanes)
-            candidates->is_exhausted = !enter_next_bucket(join);
-        while (lanes) {
-            uint32 item = candidates->rows.node * RTREE_FANOUT + take_lowest_bit(&lanes);
-            const Row *row = bucket_row(&candidates->bucket, item);
-            for (size_t at = 0; at < candidates->prefetched_bytes; at += CACHE_LINE)
-__builtin_prefetch((const char *)row + at);
-__builtin_prefetch((const char *)row + candidates->prefetched_bytes - 1);
-            candidates->found[count++] = (struct Candidate){row, candidates->bucket.first_row + item};
-        }
-    }
-    candidates->count = count;
-    candidates->next = 0;
-}
-
-static inline const struct Candidate *next_candidate(SpatialJoin *join) {
-    Candidates *candidates = &join->candidates;
-    if (candidates->next == candidates->count && !candidates->is_exhausted)
-        find_candidates(join);
-    return candidates->next < candidates->count ? &candidates->found[candidates->next++] : NULL;
+static inline bool predicate_holds(SpatialJoin *join, const Candidate *candidate) {
+    Input *build = &join->inputs[BUILD];
+    input_load_key(build, candidate->row);
+    build->key.identity = join->builds << 40 | candidate->number;
+    int first = join->settings[SETTING_FIRST_SIDE];
+    return tester_run(join->tester, &join->inputs[first].key, &join->inputs[!first].key,
+                      join->inputs[join->settings[SETTING_DISTANCE_SIDE]].distance);
 }
 
 /* Leaves the build row's columns in the scan tuple if it matches. */
-static inline bool pair_matches(SpatialJoin *join, const Row *row, uint64 number) {
+static inline bool pair_matches(SpatialJoin *join, const Candidate *candidate) {
     ExprContext *context = join->node.ss.ps.ps_ExprContext;
-    Input *build = &join->inputs[BUILD];
-    if (join->before) {
-        input_load_columns(build, row);
-        if (!ExecQual(join->before, context))
-            return false;
-    }
-    input_load_key(build, row);
-    build->key.identity = join->builds << 40 | number;
-    int first = join->settings[SETTING_FIRST_SIDE];
-    if (!tester_run(join->tester, &join->inputs[first].key, &join->inputs[!first].key,
-                    join->inputs[join->settings[SETTING_DISTANCE_SIDE]].distance))
-        return false;
-    input_load_columns(build, row);
-    return ExecQual(join->after, context);
+    input_load_columns(&join->inputs[BUILD], candidate->row);
+    return ExecQual(join->before, context) && (candidate->is_sure || predicate_holds(join, candidate)) &&
+           ExecQual(join->after, context);
 }
 
 static inline void reset_pair_memory(MemoryContext memory) {
@@ -156,13 +97,12 @@ static inline bool next_pair(SpatialJoin *join) {
     MemoryContext memory = join->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
     MemoryContext caller = MemoryContextSwitchTo(memory);
     bool is_found = false;
-    for (const struct Candidate *candidate; !is_found && (candidate = next_candidate(join));) {
+    for (const Candidate *candidate; !is_found && (candidate = candidates_next(&join->candidates));) {
         CHECK_FOR_INTERRUPTS();
         reset_pair_memory(memory);
-        join->counters[COUNTER_CANDIDATES]++;
         uint64 number = candidate->number;
         if ((join->needs_one_match[BUILD] && index_is_matched(&join->index, number)) ||
-            !pair_matches(join, candidate->row, number))
+            !pair_matches(join, candidate))
             continue;
         join->counters[COUNTER_MATCHES]++;
         join->feed.is_matched = true;
@@ -187,7 +127,7 @@ static inline bool finish_probe_row(SpatialJoin *join) {
 }
 
 static bool next_unmatched_build_row(SpatialJoin *join) {
-    BucketView *bucket = &join->candidates.bucket;
+    BucketView *bucket = &join->unmatched_rows;
     for (;;) {
         while (join->unmatched_row < bucket->row_count) {
             uint32 item = join->unmatched_row++;
@@ -217,7 +157,9 @@ static inline bool next_joined_row(SpatialJoin *join) {
                 join->stage = finish_probing(join);
                 break;
             }
-            start_candidates(join);
+            if (join->compares_srids && join->inputs[PROBE].has_key)
+                compare_srids(join);
+            candidates_start(&join->candidates);
             join->stage = STAGE_CANDIDATES;
             __attribute__((fallthrough));
         case STAGE_CANDIDATES:

@@ -2,7 +2,7 @@
 #ifndef SELION_POSTGRES_JOIN_STATE_H
 #define SELION_POSTGRES_JOIN_STATE_H
 
-#include "postgres/join/feed.h"
+#include "postgres/join/candidates.h"
 #include "postgres/join/join.h"
 
 /* What EXPLAIN ANALYZE shows: sums over participants and rescans, but for the last two, which are peaks. */
@@ -18,21 +18,6 @@ enum {
 };
 
 typedef enum { STAGE_START, STAGE_NEXT_ROW, STAGE_CANDIDATES, STAGE_UNMATCHED_BUILD, STAGE_DONE } Stage;
-
-enum { CANDIDATES_AHEAD = 48 };
-
-/* The build rows whose boxes meet the present probe row's. Some are found ahead, to overlap cache misses. */
-typedef struct {
-    RtreeSearch buckets, rows;
-    BucketView bucket;
-    bool is_exhausted;
-    uint32 count, next;
-    struct Candidate {
-        const Row *row;
-        uint64 number;
-    } found[CANDIDATES_AHEAD + RTREE_FANOUT];
-    size_t prefetched_bytes;
-} Candidates;
 
 typedef struct {
     CustomScanState node;
@@ -51,6 +36,7 @@ typedef struct {
     MemoryContext feed_context;
     Stage stage;
     Candidates candidates;
+    BucketView unmatched_rows;
     uint32 unmatched_bucket, unmatched_row;
 
     uint64 counters[COUNTER_COUNT];

@@ -1,0 +1,111 @@
+#include "postgres.h"
+
+#include "postgres/join/candidates.h"
+
+enum { CACHE_LINE = 64, MAX_PREFETCHED_BYTES = 5 * CACHE_LINE, MIN_SIEVED = 6 };
+
+void candidates_init(Candidates *candidates, const Feed *feed, const Input *build, bool is_probe_first,
+                     bool needs_one) {
+    const Share *total = &feed->index->shared->total;
+    const Predicate *predicate = build->predicate;
+    bool is_probe_container = is_probe_first != predicate->is_reversed;
+    candidates->feed = feed;
+    candidates->build = build;
+    candidates->wanted = needs_one ? 1 : CANDIDATES_AHEAD;
+    candidates->prefetched_bytes =
+        Min(total->bytes / Max(total->rows, 1) - TREE_BYTES_PER_ROW, MAX_PREFETCHED_BYTES);
+    candidates->may_sieve = predicate->kind == PREDICATE_PLANE && !needs_one &&
+                            total->min_srid == total->max_srid &&
+                            (predicate->relation == RELATION_INTERSECTS ||
+                             (is_containment(predicate->relation) && is_probe_container));
+    candidates->sieve = NULL;
+}
+
+void candidates_start(Candidates *candidates) {
+    const Feed *feed = candidates->feed;
+    candidates->count = candidates->next = 0;
+    candidates->is_exhausted = false;
+    rtree_end_search(&candidates->rows);
+    if (!feed->spools) {
+        rtree_search(&candidates->buckets, feed->index->bucket_tree, feed->index->shared->bucket_count,
+                     feed->input->box);
+        return;
+    }
+    /* With the index in a file, a row is looked up once it has been spooled, and in the loaded bucket alone.
+     */
+    rtree_end_search(&candidates->buckets);
+    if (feed->stored) {
+        candidates->bucket = feed->view;
+        rtree_search(&candidates->rows, feed->view.tree, feed->view.row_count, feed->input->box);
+    }
+}
+
+static inline bool enter_next_bucket(Candidates *candidates) {
+    uint32 number;
+    if (!rtree_next(&candidates->buckets, &number))
+        return false;
+    const JoinIndex *index = candidates->feed->index;
+    candidates->bucket = bucket_view(&index->buckets[number], index->memory + index->buckets[number].offset);
+    rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count,
+                 candidates->buckets.box);
+    return true;
+}
+
+static bool prepare_sieve(Candidates *candidates) {
+    Operand *polygon = &candidates->feed->input->key;
+    if (candidates->sieve && candidates->sieved_generation == polygon->generation)
+        return true;
+    if (operand_srid(polygon) != candidates->feed->index->shared->total.min_srid)
+        return false;
+    if (!candidates->sieve)
+        candidates->sieve = MemoryContextAlloc(candidates->feed->context, sizeof(Sieve));
+    bool is_prepared = sieve_prepare(candidates->sieve, operand_shape(polygon), candidates->count);
+    candidates->sieved_generation = is_prepared ? polygon->generation : 0;
+    return is_prepared;
+}
+
+/* Drops the points that are surely outside. Only a point is stored without an outline. */
+static void sieve_points(Candidates *candidates) {
+    Xy points[MAX_CANDIDATES];
+    uint8 locations[MAX_CANDIDATES];
+    if (candidates->found[0].row->outline || !prepare_sieve(candidates))
+        return;
+    for (uint32 i = 0; i < candidates->count; i++) {
+        const Row *row = candidates->found[i].row;
+        if (row->outline)
+            return;
+        memcpy(&points[i], (const char *)row + candidates->build->key_at + VARHDRSZ + BARE_POINT_AT,
+               sizeof(Xy));
+    }
+    sieve_locate(candidates->sieve, points, candidates->count, locations);
+    uint32 kept = 0;
+    for (uint32 i = 0; i < candidates->count; i++) {
+        Candidate candidate = candidates->found[i];
+        candidate.is_sure = locations[i] == LOCATION_INSIDE;
+        candidates->found[kept] = candidate;
+        kept += locations[i] != LOCATION_OUTSIDE;
+    }
+    candidates->count = kept;
+}
+
+void candidates_find(Candidates *candidates) {
+    CHECK_FOR_INTERRUPTS();
+    uint32 count = 0;
+    while (count < candidates->wanted && !candidates->is_exhausted) {
+        uint32 lanes = rtree_next_leaf(&candidates->rows);
+        if (!lanes)
+            candidates->is_exhausted = !enter_next_bucket(candidates);
+        while (lanes) {
+            uint32 item = candidates->rows.node * RTREE_FANOUT + take_lowest_bit(&lanes);
+            const Row *row = bucket_row(&candidates->bucket, item);
+            for (size_t at = 0; at < candidates->prefetched_bytes; at += CACHE_LINE)
+                __builtin_prefetch((const char *)row + at);
+            __builtin_prefetch((const char *)row + candidates->prefetched_bytes - 1);
+            candidates->found[count++] = (Candidate){row, candidates->bucket.first_row + item, false};
+        }
+    }
+    candidates->total += candidates->count = count;
+    candidates->next = 0;
+    if (candidates->may_sieve && count >= MIN_SIEVED)
+        sieve_points(candidates);
+}

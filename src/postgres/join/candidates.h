@@ -1,0 +1,50 @@
+/* The build rows whose boxes meet the present probe row's. They are found some dozens ahead of their tests,
+ * so that cache misses overlap, and so that the points near a polygon can be located together. */
+#ifndef SELION_POSTGRES_JOIN_CANDIDATES_H
+#define SELION_POSTGRES_JOIN_CANDIDATES_H
+
+#include "geom/sieve.h"
+#include "postgres/join/feed.h"
+
+enum { CANDIDATES_AHEAD = 112, MAX_CANDIDATES = CANDIDATES_AHEAD + RTREE_FANOUT };
+
+typedef struct {
+    const Row *row;
+    uint64 number : 63;
+    uint64 is_sure : 1; /* the predicate is known to hold */
+} Candidate;
+
+typedef struct {
+    const Feed *feed;
+    const Input *build;
+    uint32 wanted;
+    size_t prefetched_bytes;
+    bool may_sieve; /* the predicate holds for the points inside a probe polygon, and for none outside */
+    uint64 total;
+
+    RtreeSearch buckets, rows;
+    BucketView bucket;
+    bool is_exhausted;
+    uint32 count, next;
+    Candidate found[MAX_CANDIDATES];
+    uint64 sieved_generation; /* of the probe key that the sieve holds */
+    Sieve *sieve;
+} Candidates;
+
+/* Call it for each scan, after feed_start. */
+void candidates_init(Candidates *candidates, const Feed *feed, const Input *build, bool is_probe_first,
+                     bool needs_one);
+
+void candidates_start(Candidates *candidates);
+void candidates_find(Candidates *candidates);
+
+static inline const Candidate *candidates_next(Candidates *candidates) {
+    while (candidates->next == candidates->count) {
+        if (candidates->is_exhausted)
+            return NULL;
+        candidates_find(candidates);
+    }
+    return &candidates->found[candidates->next++];
+}
+
+#endif
