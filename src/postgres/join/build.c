@@ -2,7 +2,7 @@
  *
  *   SCAN      Each spools its share of the rows privately, and samples their positions by size.
  *   SPLIT     One cuts the plane into buckets of equal size by the samples, and chooses memory or a file.
- *   COUNT     Each counts its rows per bucket, and reserves a stretch of each bucket for them.
+ *   COUNT     Each counts its rows per bucket, reserves a stretch of each for them, and helps to get memory.
  *   LAY_OUT   One lays the buckets out.
  *   SCATTER   Each copies its rows there.
  *   PACK      Each takes buckets in turn, orders their rows along a Hilbert curve and packs their trees.
@@ -11,8 +11,6 @@
  * a tuple yet, so nobody can be blocked on a full queue while the others wait. The plan's estimates play no
  * part: every size is measured first. */
 #include "postgres.h"
-
-#include <sys/mman.h>
 
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
@@ -63,7 +61,6 @@ typedef struct {
     uint32 sample_room;
     uint64 next_sample_at;
     Stretch *stretches;
-    bool is_elected; /* for the present phase */
 } Builder;
 
 static inline uint64 weight_of(const Row *row) {
@@ -139,8 +136,11 @@ static void choose_buckets(Builder *builder) {
             total->max_srid = Max(total->max_srid, share->max_srid);
             total->sample_step = Max(total->sample_step, share->sample_step);
         }
-    shared->is_in_file = total->bytes + pg_atomic_read_u64(&shared->spool_memory) > builder->memory_limit ||
-                         !index_can_allocate(builder->index, total->bytes);
+    /* Each bucket's tree rounds its levels up, which adds less than a quarter, or else little. */
+    uint64 most = total->bytes + total->bytes / 4 + (RTREE_MAX_HEIGHT + 1) * sizeof(RtreeNode);
+    uint64 spooled = pg_atomic_read_u64(&shared->spool_memory);
+    shared->is_in_file = total->bytes + spooled > builder->memory_limit ||
+                         (builder->index->area && most > shared->region.size);
     /* Sampling leaves some buckets twice as large as the mean, and the probe rows need room too. */
     uint64 allowed = builder->memory_limit / shared->participants / 4;
     uint64 wanted = Min(allowed, shared->is_in_file ? 16 * CACHED_BUCKET_SIZE : CACHED_BUCKET_SIZE);
@@ -210,16 +210,7 @@ static inline void count_row(Builder *builder, Stretch *stretch, const Row *row)
     stretch->rows++;
 }
 
-/* The system takes long to provide shared memory, so one participant asks while the others count. */
-static void allocate_memory(const Builder *builder) {
-    SharedIndex *shared = builder->shared;
-    size_t rounding = (RTREE_MAX_HEIGHT + 1) * sizeof(RtreeNode) * shared->bucket_count;
-    shared->memory = index_allocate(builder->index, shared->total.bytes + rounding);
-}
-
 static void count_rows(Builder *builder) {
-    if (builder->is_elected && !builder->shared->is_in_file)
-        allocate_memory(builder);
     if (builder->share.rows == 0)
         return;
     uint32 count = builder->shared->bucket_count;
@@ -231,6 +222,12 @@ static void count_rows(Builder *builder) {
         stretches[i].offset = pg_atomic_fetch_add_u64(&buckets[i].row_bytes, (int64)stretches[i].bytes);
         pg_atomic_fetch_add_u32(&buckets[i].row_count, (int32)stretches[i].rows);
     }
+}
+
+static void count_and_populate(Builder *builder) {
+    count_rows(builder);
+    if (builder->index->area && !builder->shared->is_in_file)
+        region_populate(&builder->shared->region, builder->index->region, builder->shared->total.bytes);
 }
 
 static void lay_out_buckets(Builder *builder) {
@@ -245,8 +242,12 @@ static void lay_out_buckets(Builder *builder) {
         shared->largest_bucket = Max(shared->largest_bucket, bucket_size(bucket));
         rows += pg_atomic_read_u32(&bucket->row_count);
     }
+    if (index->area && !shared->is_in_file && shared->size > shared->region.size)
+        elog(ERROR, "the spatial join's index outgrew its shared memory");
     if (shared->is_in_file)
         index_create_file(index);
+    else if (!index->area)
+        index->memory = allocate_in_huge_pages(index->context, shared->size);
     if (index->marks_matches) {
         shared->matches = index_allocate(index, (rows / 32 + 1) * sizeof(pg_atomic_uint32));
         index->matches = index_address(index, shared->matches);
@@ -273,20 +274,12 @@ static inline void scatter_row(Builder *builder, Stretch *stretch, const Row *ro
     stretch->next += row->size;
 }
 
-/* One call maps shared pages several times faster than a fault for each. Old kernels refuse it. */
-static void map_pages(const JoinIndex *index, const char *start, size_t size) {
-    enum { PAGE = 4096 };
-    uintptr_t first = TYPEALIGN_DOWN(PAGE, start);
-    if (index->area && size > 4 * PAGE)
-        (void)madvise((void *)first, (uintptr_t)start + size - first, MADV_POPULATE_WRITE);
-}
-
 static void scatter_rows(Builder *builder) {
     if (builder->share.rows == 0)
         return;
     SharedIndex *shared = builder->shared;
     Bucket *buckets = index_address(builder->index, shared->buckets);
-    char *memory = index_address(builder->index, shared->memory);
+    char *memory = index_memory(builder->index);
     uint64 buffer_size =
         Min(builder->memory_limit / 4 / shared->participants / shared->bucket_count, 1 << 18);
     for (uint32 i = 0; i < shared->bucket_count; i++) {
@@ -297,8 +290,6 @@ static void scatter_rows(Builder *builder) {
         stretch->start = stretch->next =
             memory ? memory + stretch->offset : MemoryContextAlloc(builder->context, size);
         stretch->end = stretch->start + size;
-        if (memory)
-            map_pages(builder->index, stretch->start, size);
     }
     route_rows(builder, scatter_row, true);
     for (Stretch *stretch = builder->stretches;
@@ -347,7 +338,7 @@ static void pack_buckets(Builder *builder) {
                      MemoryContextAllocHuge(builder->context, most_rows * sizeof(FloatXy)),
                      MemoryContextAllocHuge(builder->context, most_rows * sizeof(uint32)),
                      MemoryContextAllocHuge(builder->context, 2 * most_rows * sizeof(HilbertEntry))};
-    char *memory = index_address(index, shared->memory);
+    char *memory = index_memory(index);
     char *loaded = memory ? NULL : allocate_in_huge_pages(builder->context, shared->largest_bucket);
     for (uint32 i; (i = pg_atomic_fetch_add_u32(&shared->next_bucket, 1)) < shared->bucket_count;) {
         Bucket *bucket = &buckets[i];
@@ -356,9 +347,7 @@ static void pack_buckets(Builder *builder) {
                tree_bytes = bucket_size(bucket) - row_bytes;
         if (view.row_count == 0)
             continue;
-        if (memory)
-            map_pages(index, view.rows + row_bytes, tree_bytes);
-        else
+        if (!memory)
             file_read(index_file(index), bucket->offset, loaded, row_bytes);
         pack_bucket(builder, bucket, view, &room);
         if (!memory)
@@ -369,7 +358,7 @@ static void pack_buckets(Builder *builder) {
 static void open_index(JoinIndex *index) {
     SharedIndex *shared = index->shared;
     index->buckets = index_address(index, shared->buckets);
-    index->memory = index_address(index, shared->memory);
+    index->memory = index_memory(index);
     index->matches = index_address(index, shared->matches);
     index->bucket_tree =
         MemoryContextAlloc(index->context, rtree_node_count(shared->bucket_count) * sizeof(RtreeNode));
@@ -384,9 +373,9 @@ void index_build(JoinIndex *index, Input *input) {
         void (*run)(Builder *builder);
         bool needs_one_participant;
     } phases[] = {
-        [PHASE_SCAN] = {scan_input},      [PHASE_SPLIT] = {split_plane, true},
-        [PHASE_COUNT] = {count_rows},     [PHASE_LAY_OUT] = {lay_out_buckets, true},
-        [PHASE_SCATTER] = {scatter_rows}, [PHASE_PACK] = {pack_buckets},
+        [PHASE_SCAN] = {scan_input},          [PHASE_SPLIT] = {split_plane, true},
+        [PHASE_COUNT] = {count_and_populate}, [PHASE_LAY_OUT] = {lay_out_buckets, true},
+        [PHASE_SCATTER] = {scatter_rows},     [PHASE_PACK] = {pack_buckets},
     };
     SharedIndex *shared = index->shared;
     Builder builder = {
@@ -398,10 +387,11 @@ void index_build(JoinIndex *index, Input *input) {
                      &shared->spool_memory, builder.memory_limit * 3 / 8};
     builder.spool.space = &builder.space;
 
+    bool is_elected = false;
     for (int phase = BarrierAttach(&shared->building); phase < PHASE_DONE; phase++) {
-        if (builder.is_elected || !phases[phase].needs_one_participant)
+        if (is_elected || !phases[phase].needs_one_participant)
             phases[phase].run(&builder);
-        builder.is_elected = BarrierArriveAndWait(&shared->building, PG_WAIT_EXTENSION);
+        is_elected = BarrierArriveAndWait(&shared->building, PG_WAIT_EXTENSION);
     }
     BarrierDetach(&shared->building);
     index->spooled_to_file = builder.space.file_size;

@@ -123,7 +123,7 @@ void cost_strategy(const Request *request, Strategy *strategy) {
 }
 
 void cost_narrow_scan(const Request *request, int probe_input, Path *scan) {
-RelOptInfo *table = request->inputs[probe_input];
+    RelOptInfo *table = request->inputs[probe_input];
     double lookups = request->inputs[!probe_input]->rows;
     double found = request->selectivity * lookups * table_rows(table), read = Min(found, table_rows(table));
     scan->rows = clamp_row_est(read * table->rows / table_rows(table));
@@ -179,9 +179,9 @@ static double wanted_share(const Request *request) {
 /* The cost of stock's nested loop with this inner input, beyond reading the outer one. */
 static Cost loop_cost(const Request *request, int inner) {
     double outer_rows = request->inputs[!inner]->rows;
-    double lookup = can_look_up(request, inner)
-                        ? INDEX_LOOKUP
-                        : STOCK_REJECTED_PAIR * request->inputs[inner]->rows / (stops_at_first_match(request) ? 2 : 1);
+    double lookup = can_look_up(request, inner) ? INDEX_LOOKUP
+                                                : STOCK_REJECTED_PAIR * request->inputs[inner]->rows /
+                                                      (stops_at_first_match(request) ? 2 : 1);
     return workload_cost(outer_rows * lookup + tested_pairs(request) * stock_pair(request)) +
            outer_rows * key_cost(request, !inner);
 }
@@ -210,8 +210,10 @@ QualCost other_costs(const Request *request) {
 
 static void reprice_loop(const Request *request, JoinPath *loop, int inner) {
     Cost own_work = loop_cost(request, inner) + other_costs(request).per_tuple;
-    Cost cost = loop->outerjoinpath->total_cost + own_work / sharing(request, !inner, loop->path.parallel_workers);
-    bool is_lookup = loop->innerjoinpath->param_info && has_spatial_index(request->root, request->inputs[inner]);
+    Cost cost =
+        loop->outerjoinpath->total_cost + own_work / sharing(request, !inner, loop->path.parallel_workers);
+    bool is_lookup =
+        loop->innerjoinpath->param_info && has_spatial_index(request->root, request->inputs[inner]);
     loop->path.total_cost = Max(is_lookup ? loop->path.startup_cost : loop->path.total_cost, cost);
 }
 

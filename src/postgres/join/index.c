@@ -2,10 +2,8 @@
 #include "postgres.h"
 
 #include <fcntl.h>
-#include <sys/statvfs.h>
 
 #include "commands/tablespace.h"
-#include "storage/dsm_impl.h"
 #include "utils/memutils.h"
 
 #include "postgres/join/index.h"
@@ -34,7 +32,7 @@ void index_init_shared(SharedIndex *shared, int participants) {
 
 void index_reset_shared(JoinIndex *index) {
     SharedIndex *shared = index->shared;
-    SharedPointer *pointers[] = {&shared->cuts, &shared->buckets, &shared->memory, &shared->matches};
+    SharedPointer *pointers[] = {&shared->cuts, &shared->buckets, &shared->matches};
     for (size_t i = 0; i < lengthof(pointers); i++)
         index_free(index, pointers[i]);
     if (index->area && shared->is_in_file)
@@ -54,7 +52,7 @@ void index_release(JoinIndex *index) {
 SharedPointer index_allocate(const JoinIndex *index, size_t size) {
     if (index->area)
         return dsa_allocate_extended(index->area, Max(size, 1), DSA_ALLOC_HUGE);
-    return (uintptr_t)allocate_in_huge_pages(index->context, size);
+    return (uintptr_t)MemoryContextAllocHuge(index->context, size);
 }
 
 void *index_address(const JoinIndex *index, SharedPointer pointer) {
@@ -68,12 +66,8 @@ void index_free(const JoinIndex *index, SharedPointer *pointer) {
     *pointer = 0;
 }
 
-bool index_can_allocate(const JoinIndex *index, uint64 size) {
-    /* A container's /dev/shm is small, and overfilling it is an error. Half stays for other queries. */
-    struct statvfs device;
-    return !index->area || dynamic_shared_memory_type != DSM_IMPL_POSIX ||
-           statvfs("/dev/shm", &device) != 0 || device.f_blocks == 0 ||
-           size <= (uint64)device.f_bavail * device.f_frsize / 2;
+char *index_memory(const JoinIndex *index) {
+    return index->shared->is_in_file ? NULL : index->area ? index->region : index->memory;
 }
 
 void index_create_file(JoinIndex *index) {

@@ -11,6 +11,7 @@
 #include "utils/dsa.h"
 
 #include "postgres/join/input.h"
+#include "postgres/join/region.h"
 #include "postgres/join/spool.h"
 
 typedef struct {
@@ -39,6 +40,7 @@ typedef struct {
 /* In shared memory in a parallel join. */
 typedef struct {
     SharedFileSet files;
+    Region region;
     int participants;
 
     /* From here on, all starts afresh with each build. */
@@ -50,7 +52,7 @@ typedef struct {
     bool is_in_file;
     uint32 bucket_count;
     uint64 size, largest_bucket;
-    SharedPointer cuts, buckets, memory, matches;
+    SharedPointer cuts, buckets, matches;
     Share shares[FLEXIBLE_ARRAY_MEMBER];
 } SharedIndex;
 
@@ -58,6 +60,7 @@ typedef struct {
 typedef struct {
     SharedIndex *shared;
     dsa_area *area; /* NULL unless the join is parallel */
+    char *region;
     int participant;
     MemoryContext context; /* lasts for one build */
     bool is_partial;       /* every participant reads from the build input */
@@ -105,9 +108,9 @@ void index_release(JoinIndex *index);
 SharedPointer index_allocate(const JoinIndex *index, size_t size);
 void *index_address(const JoinIndex *index, SharedPointer pointer);
 void index_free(const JoinIndex *index, SharedPointer *pointer);
-/* Whether the machine has this much memory of the kind that index_allocate takes. */
-bool index_can_allocate(const JoinIndex *index, uint64 size);
 
+/* Where the buckets lie, or NULL if they are in the file. */
+char *index_memory(const JoinIndex *index);
 void index_create_file(JoinIndex *index);
 File index_file(JoinIndex *index);
 

@@ -12,6 +12,7 @@ extension_sources += files(
   'path.c',
   'plan.c',
   'probe.c',
+  'region.c',
   'sample.c',
   'spool.c',
 )

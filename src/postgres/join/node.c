@@ -88,7 +88,8 @@ static void begin_join(CustomScanState *node, EState *estate, int flags) {
     join->before = ExecInitQual(list_nth(plan->custom_exprs, EXPRESSION_BEFORE), &node->ss.ps);
     join->after = ExecInitQual(list_nth(plan->custom_exprs, EXPRESSION_AFTER), &node->ss.ps);
 
-    join->compares_srids = join->settings[SETTING_LACKS_BOX_TEST] && !join->before && !join->needs_one_match[PROBE] && !join->needs_one_match[BUILD];
+    join->compares_srids = join->settings[SETTING_LACKS_BOX_TEST] && !join->before &&
+                           !join->needs_one_match[PROBE] && !join->needs_one_match[BUILD];
 
     /* The inputs write straight into the scan tuple, which stays filled. */
     node->ss.ps.ps_ExprContext->ecxt_scantuple = ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
@@ -163,6 +164,7 @@ static void initialize_shared(CustomScanState *node, ParallelContext *parallel, 
     use_shared_index(join, shared);
     for (int i = 0; i < COUNTER_COUNT; i++)
         pg_atomic_init_u64(&join->workers_counters[i], 0);
+    join->index.region = region_create(&join->index.shared->region, join_memory * 1024ULL, parallel->seg);
     SharedFileSetInit(&join->index.shared->files, parallel->seg);
     index_init_shared(join->index.shared, parallel->nworkers + 1);
 }
@@ -179,6 +181,7 @@ static void initialize_worker(CustomScanState *node, shm_toc *contents, void *sh
     SpatialJoin *join = (SpatialJoin *)node;
     use_shared_index(join, shared);
     dsm_segment *segment = dsm_find_mapping(DatumGetUInt32(MyBgworkerEntry->bgw_main_arg));
+    join->index.region = region_attach(&join->index.shared->region, segment);
     SharedFileSetAttach(&join->index.shared->files, segment);
 }
 

@@ -108,10 +108,11 @@ static int list_strategies(const Request *request, int probe, Strategy *strategi
 static void consider(const Request *request) {
     Strategy strategies[4];
     int count = list_strategies(request, RIGHT, strategies, list_strategies(request, LEFT, strategies, 0));
-    /* A lone join that stays stock keeps stock's plan. Others compete with Selion's joins, so need its figures. */
+    /* A lone join that stays stock keeps stock's plan. Others compete with Selion's joins, so need its
+     * figures. */
     if (count > 0 && !has_columns(request))
-count = 0;
-if (count == 0 && bms_num_members(request->root->all_baserels) == 2)
+        count = 0;
+    if (count == 0 && bms_num_members(request->root->all_baserels) == 2)
         return;
     correct_rows(request);
     reprice_loops(request);

@@ -169,7 +169,8 @@ static List *settings_of(const Request *request, const Strategy *strategy) {
         [SETTING_JOIN_TYPE] = request->type,
         [SETTING_LEFT_SIDE] = probe == LEFT ? PROBE : BUILD,
         [SETTING_FIRST_SIDE] = probe == request->first_input ? PROBE : BUILD,
-        [SETTING_DISTANCE_SIDE] = request->distance_input == !probe || strategy->narrows_probe ? BUILD : PROBE,
+        [SETTING_DISTANCE_SIDE] =
+            request->distance_input == !probe || strategy->narrows_probe ? BUILD : PROBE,
         [SETTING_PARTIAL_BUILD] = strategy->is_partial_build,
         [SETTING_LACKS_BOX_TEST] = lacks_box_test(request),
         [SETTING_NARROWS_PROBE] = strategy->narrows_probe,

@@ -9,7 +9,7 @@
 
 #include "postgres/join/spool.h"
 
-enum { FIRST_BLOCK_SIZE = 4096, HUGE_PAGE_SIZE = 2 << 20, MAX_TRANSFER = 8 << 20 };
+enum { FIRST_BLOCK_SIZE = 4096, MAX_TRANSFER = 8 << 20 };
 
 void *allocate_in_huge_pages(MemoryContext context, size_t size) {
     char *start = MemoryContextAllocHuge(context, size);

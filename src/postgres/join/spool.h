@@ -8,6 +8,8 @@
 
 #include "base/common.h"
 
+enum { HUGE_PAGE_SIZE = 2 << 20 };
+
 /* For large blocks, where faulting in small pages would cost more than filling them. */
 void *allocate_in_huge_pages(MemoryContext context, size_t size);
 
