@@ -23,7 +23,6 @@
 enum { PHASE_SCAN, PHASE_SPLIT, PHASE_COUNT, PHASE_LAY_OUT, PHASE_SCATTER, PHASE_PACK, PHASE_DONE };
 
 enum {
-    MAX_BUCKETS = 1024,
     MAX_SAMPLES = 32 * MAX_BUCKETS,
     SAMPLES_PER_BUCKET = 32,
     FIRST_SAMPLE_STEP = 1024,
@@ -136,11 +135,9 @@ static void choose_buckets(Builder *builder) {
             total->max_srid = Max(total->max_srid, share->max_srid);
             total->sample_step = Max(total->sample_step, share->sample_step);
         }
-    /* Each bucket's tree rounds its levels up, which adds less than a quarter, or else little. */
-    uint64 most = total->bytes + total->bytes / 4 + (RTREE_MAX_HEIGHT + 1) * sizeof(RtreeNode);
     uint64 spooled = pg_atomic_read_u64(&shared->spool_memory);
     shared->is_in_file = total->bytes + spooled > builder->memory_limit ||
-                         (builder->index->area && most > shared->region.size);
+                         (builder->index->area && total->bytes + MAX_TREE_ROUNDING > shared->region.size);
     /* Sampling leaves some buckets twice as large as the mean, and the probe rows need room too. */
     uint64 allowed = builder->memory_limit / shared->participants / 4;
     uint64 wanted = Min(allowed, shared->is_in_file ? 16 * CACHED_BUCKET_SIZE : CACHED_BUCKET_SIZE);
@@ -242,8 +239,6 @@ static void lay_out_buckets(Builder *builder) {
         shared->largest_bucket = Max(shared->largest_bucket, bucket_size(bucket));
         rows += pg_atomic_read_u32(&bucket->row_count);
     }
-    if (index->area && !shared->is_in_file && shared->size > shared->region.size)
-        elog(ERROR, "the spatial join's index outgrew its shared memory");
     if (shared->is_in_file)
         index_create_file(index);
     else if (!index->area)

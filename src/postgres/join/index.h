@@ -22,8 +22,11 @@ typedef struct {
     FloatBox box;
 } Bucket;
 
-/* About what a row adds to its bucket's offsets and tree. */
-enum { TREE_BYTES_PER_ROW = 22 };
+enum {
+MAX_BUCKETS = 1024,
+TREE_BYTES_PER_ROW = 22, /* the most that a row adds to its bucket's offsets and tree, */
+MAX_TREE_ROUNDING = sizeof(RtreeNode) * (RTREE_MAX_HEIGHT + 1) * MAX_BUCKETS, /* but for unused lanes */
+};
 
 /* A dsa_pointer in a parallel join, and else a plain one. */
 typedef uint64 SharedPointer;
