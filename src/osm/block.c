@@ -32,21 +32,16 @@ static ElementList list_of(const Buffer *places) {
 
 bool block_open(Block *block, ByteRange raw, Error *error) {
     Outline *outline = &block->outline;
-    *outline = (Outline){.raw = raw, .grid.granularity = 100, .date_granularity = 1000};
+    *outline = (Outline){.raw = raw, .grid = default_grid(), .date_granularity = 1000};
     block->nodes.size = block->way_places.size = block->relation_places.size = block->strings.size = 0;
     for (WireField field; bytes_left(raw);) {
         if (!wire_field(&raw, &field) || (field.number <= BLOCK_GROUP && field.type != WIRE_LENGTH))
             return fail_malformed(error, "the block");
         if (field.number == BLOCK_GROUP && !list_elements(block, field.bytes, error))
             return false;
-        if (field.number == BLOCK_GRANULARITY)
-            outline->grid.granularity = (int32_t)field.value;
-        else if (field.number == BLOCK_DATE_GRANULARITY)
+        if (field.number == BLOCK_DATE_GRANULARITY)
             outline->date_granularity = (int32_t)field.value;
-        else if (field.number == BLOCK_LATITUDE_OFFSET)
-            outline->grid.latitude_offset = (int64_t)field.value;
-        else if (field.number == BLOCK_LONGITUDE_OFFSET)
-            outline->grid.longitude_offset = (int64_t)field.value;
+        grid_take_field(&outline->grid, &field);
     }
     outline->ways = list_of(&block->way_places);
     outline->relations = list_of(&block->relation_places);

@@ -130,6 +130,7 @@ static bool begin_step(Extract *extract, Error *error) {
     extract->tasks_taken = 0;
     const PipelinePlan plan = {.count = extract->task_count,
                                .threads = extract->threads,
+                               .backlog = index->store.spilled ? extract->threads + 1 : 0,
                                .consumer_helps = true,
                                .context = extract,
                                .run = run_task,
