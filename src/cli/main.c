@@ -1,5 +1,6 @@
 /* Parses the command line and runs a command. Exits with 1 when the job fails and 2 for a wrong usage. */
 #include <getopt.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,6 +118,12 @@ static void print_options(const Command *command, const Syntax *syntax) {
     }
 }
 
+/* Batches come and go by the megabyte, and glibc would return each to the kernel and fault it in again. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
 static int run_command(const Command *command, int count, char **arguments, Invocation *invocation) {
     Syntax syntax = {0};
     add_options(&syntax, command_options, invocation, command->job);
@@ -130,6 +137,8 @@ static int run_command(const Command *command, int count, char **arguments, Invo
         print_options(command, &syntax);
         return EXIT_SUCCESS;
     }
+    if (!invocation->options->read.memory)
+        keep_freed_memory();
     if (feedback_start(invocation, &error) && command->run(invocation, &error) && feedback_finish(&error) &&
         ((fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(&error, "cannot write the result")))
         return EXIT_SUCCESS;

@@ -6,7 +6,7 @@
 
 #include "io/parquet/thrift.h"
 
-enum { PAGE_SIZE = 1 << 20, SLICE_ROWS = 1024, PARQUET_DATA_PAGE = 0 };
+enum { PAGE_SIZE = 512 << 10, SLICE_ROWS = 256, PARQUET_DATA_PAGE = 0 };
 
 /* A range of one array's elements, with the levels that lead to it. */
 typedef struct {
@@ -187,42 +187,20 @@ static void finish_values(ChunkEncoder *encoder, FieldType type) {
     }
 }
 
-/* The low bytes of coordinates are noise. Entropy coding doubles their time and saves less than a tenth, so
- * they get a level of zstd that only looks for repeats. */
-static bool compress(ChunkEncoder *encoder, const Buffer *raw, Error *error) {
-    const int level = encoder->leaf->path[encoder->leaf->depth]->type == FIELD_WKB ? -5 : 1;
-    const size_t bound = ZSTD_compressBound(raw->size);
-    void *out = buffer_reserve(&encoder->compressed, bound);
-    if (!out || (!encoder->compressor && !(encoder->compressor = ZSTD_createCCtx())))
-        return fail_memory(error);
-    const size_t size = ZSTD_compressCCtx(encoder->compressor, out, bound, raw->data, raw->size, level);
-    if (ZSTD_isError(size))
-        return fail(error, ENOMEM, "zstd: %s", ZSTD_getErrorName(size));
-    encoder->compressed.size += size;
-    return true;
+/* The low bytes of coordinates are noise: entropy coding more than doubles their time and saves a tenth. They get
+ * the level of zstd that only looks for repeats, at every eighth byte. */
+static int compression_level(FieldType type) {
+    return type == FIELD_WKB || type == FIELD_FLOAT ? -7 : 1;
 }
 
-static bool write_page(ChunkEncoder *encoder, Error *error) {
-    const Leaf *leaf = encoder->leaf;
-    encoder->page.size = encoder->compressed.size = 0;
-    pack_levels(encoder, &encoder->repetitions, leaf->max_repetition);
-    pack_levels(encoder, &encoder->definitions, leaf->max_definition);
-    finish_values(encoder, leaf->path[leaf->depth]->type);
-    if (encoder->out_of_memory || !buffer_append(&encoder->page, encoder->values.data, encoder->values.size))
-        return fail_memory(error);
-    const size_t raw_size = encoder->page.size;
-    if (ZSTD_compressBound(raw_size) > INT32_MAX)
-        return fail(error, ENOTSUP, "the column %s exceeds Parquet's limit of 2 GB a page",
-                    leaf->path[0]->name);
-    if (!compress(encoder, &encoder->page, error))
-        return false;
-
-    const size_t start = encoder->out->size;
-    Thrift header = {.out = encoder->out};
+/* Returns the size of the header, which is left in encoder->header. */
+static size_t make_header(ChunkEncoder *encoder, size_t compressed_size) {
+    Thrift header = {.out = &encoder->header};
+    encoder->header.size = 0;
     thrift_begin(&header, THRIFT_ITEM);
     thrift_i32(&header, 1, PARQUET_DATA_PAGE);
-    thrift_i32(&header, 2, (int32_t)raw_size);
-    thrift_i32(&header, 3, (int32_t)encoder->compressed.size);
+    thrift_i32(&header, 2, (int32_t)encoder->page.size);
+    thrift_i32(&header, 3, (int32_t)compressed_size);
     thrift_begin(&header, 5);
     thrift_i32(&header, 1, (int32_t)encoder->level_count);
     thrift_i32(&header, 2, PARQUET_PLAIN);
@@ -230,13 +208,48 @@ static bool write_page(ChunkEncoder *encoder, Error *error) {
     thrift_i32(&header, 4, PARQUET_RLE);
     thrift_end(&header);
     thrift_end(&header);
-    encoder->chunk->raw_size += (int64_t)(encoder->out->size - start + raw_size);
+    encoder->out_of_memory |= header.out_of_memory;
+    return encoder->header.size;
+}
+
+/* The header holds the compressed size. Its length is guessed, so that large pages seldom have to be moved. */
+static bool compress_page(ChunkEncoder *encoder, int level, Error *error) {
+    const Buffer *page = &encoder->page;
+    const size_t bound = ZSTD_compressBound(page->size), guess = make_header(encoder, page->size / 2);
+    if (bound > INT32_MAX)
+        return fail(error, ENOTSUP, "the column %s exceeds Parquet's limit of 2 GB a page", encoder->leaf->path[0]->name);
+    uint8_t *out = buffer_reserve(encoder->out, 2 * guess + bound);
+    if (!out || (!encoder->compressor && !(encoder->compressor = ZSTD_createCCtx())))
+        return fail_memory(error);
+    const size_t size = ZSTD_compressCCtx(encoder->compressor, out + guess, bound, page->data, page->size, level);
+    if (ZSTD_isError(size))
+        return fail(error, ENOMEM, "zstd: %s", ZSTD_getErrorName(size));
+    const size_t header_size = make_header(encoder, size);
+    if (encoder->out_of_memory)
+        return fail_memory(error);
+    if (header_size != guess)
+        memmove(out + header_size, out + guess, size);
+    memcpy(out, encoder->header.data, header_size);
+    encoder->out->size += header_size + size;
+    encoder->chunk->raw_size += (int64_t)(header_size + page->size);
+    return true;
+}
+
+static bool write_page(ChunkEncoder *encoder, Error *error) {
+    const Leaf *leaf = encoder->leaf;
+    const FieldType type = leaf->path[leaf->depth]->type;
+    encoder->page.size = 0;
+    pack_levels(encoder, &encoder->repetitions, leaf->max_repetition);
+    pack_levels(encoder, &encoder->definitions, leaf->max_definition);
+    finish_values(encoder, type);
+    if (encoder->out_of_memory || !buffer_append(&encoder->page, encoder->values.data, encoder->values.size))
+        return fail_memory(error);
+    if (!compress_page(encoder, compression_level(type), error))
+        return false;
     encoder->chunk->level_count += encoder->level_count;
     encoder->level_count = 0;
     encoder->values.size = 0;
-    return (!header.out_of_memory &&
-            buffer_append(encoder->out, encoder->compressed.data, encoder->compressed.size)) ||
-           fail_memory(error);
+    return true;
 }
 
 Chunk chunk_at(int64_t offset) {
@@ -287,6 +300,6 @@ void chunk_encoder_free(ChunkEncoder *encoder) {
     buffer_free(&encoder->repetitions);
     buffer_free(&encoder->values);
     buffer_free(&encoder->page);
-    buffer_free(&encoder->compressed);
+    buffer_free(&encoder->header);
     ZSTD_freeCCtx(encoder->compressor);
 }

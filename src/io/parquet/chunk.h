@@ -34,7 +34,7 @@ typedef struct {
     const Leaf *leaf;
     Chunk *chunk;
     Buffer *out;
-    Buffer definitions, repetitions, values, page, compressed;
+    Buffer definitions, repetitions, values, page, header;
     int64_t level_count; /* of the page */
     bool out_of_memory;
     ZSTD_CCtx *compressor;
