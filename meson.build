@@ -37,6 +37,7 @@ subdir('src/cuda')
 subdir('src/io')
 
 if get_option('fuzz')
+  subdir('src/geom')
   subdir('tests/fuzz')
   subdir_done()
 endif

@@ -1,10 +1,22 @@
 #include "geom/measure.h"
 
+#include "geom/pair.h"
+
+static inline double area_term(Vertices ring, size_t i) {
+    return (vertex_at(ring, i).x - vertex_at(ring, 0).x) *
+           (vertex_at(ring, i - 1).y - vertex_at(ring, i + 1).y);
+}
+
 static double ring_area(Vertices ring) {
     double sum = 0;
-    for (size_t i = 1; i + 1 < ring.count; i++)
-        sum += (vertex_at(ring, i).x - vertex_at(ring, 0).x) *
-               (vertex_at(ring, i - 1).y - vertex_at(ring, i + 1).y);
+    size_t i = 1;
+    for (; i + 2 < ring.count; i += 2) {
+        prefetch_page_ahead(ring.ordinates + i * ring.stride);
+        sum += area_term(ring, i);
+        sum += area_term(ring, i + 1);
+    }
+    if (i + 1 < ring.count)
+        sum += area_term(ring, i);
     return fabs(sum / 2);
 }
 
@@ -22,18 +34,15 @@ double measure_area(const Geometry *geometry) {
     return total;
 }
 
-typedef double Pair __attribute__((vector_size(16)));
-
 static double path_length(Vertices path) {
     double sum = 0;
     size_t i = 1;
     /* Square roots are the slow part, and two go as fast as one. */
     for (; i + 1 < path.count; i += 2) {
+        prefetch_page_ahead(path.ordinates + i * path.stride);
         Xy a = vertex_at(path, i - 1), b = vertex_at(path, i), c = vertex_at(path, i + 1);
         Pair dx = (Pair){a.x, b.x} - (Pair){b.x, c.x}, dy = (Pair){a.y, b.y} - (Pair){b.y, c.y};
-        Pair squares = dx * dx + dy * dy, lengths;
-        for (int k = 0; k < 2; k++)
-            lengths[k] = sqrt(squares[k]);
+        Pair squares = dx * dx + dy * dy, lengths = pair_sqrt(squares);
         sum = sum + lengths[0] + lengths[1];
     }
     if (i < path.count) {

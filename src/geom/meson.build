@@ -1,5 +1,8 @@
 # Two GEOS libraries cannot share a process, so take the one beside the server, which its PostGIS uses.
-server_bindir = run_command(get_option('pg_config'), '--bindir', check: true).stdout().strip()
+server_bindir = '' # the fuzzers have no server
+if get_option('pg_config') != ''
+  server_bindir = run_command(get_option('pg_config'), '--bindir', check: true).stdout().strip()
+endif
 geos_config = find_program(server_bindir / 'geos-config', 'geos-config')
 geos_prefix = run_command(geos_config, '--prefix', check: true).stdout().strip()
 if geos_prefix == '/usr'
@@ -27,5 +30,6 @@ geom_sources = files(
 )
 subdir('union')
 geom_library = static_library('geom', geom_sources, dependencies: [base_dependency, geos_dependency],
+                              c_args: cc.get_supported_arguments('-Wno-bitwise-instead-of-logical'),
                               gnu_symbol_visibility: 'hidden')
 geom_dependency = declare_dependency(link_with: geom_library, dependencies: [base_dependency, geos_dependency])

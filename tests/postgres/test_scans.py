@@ -206,6 +206,20 @@ def test_the_row_scan_restarts_and_skips_dead_rows(db):
         assert fast(db, query, "Selion Row Scan") == stock(db, query)
 
 
+@pytest.mark.parametrize("workers", [1, 4])
+def test_ranges_of_pages_hold_every_row_once(db, workers):
+    query = "SELECT id, md5(p::text) FROM plain p WHERE ST_NPoints(geom) > 1 ORDER BY id"
+    again = """
+        SELECT n, count(id), sum(id) FROM generate_series(1, 3) n
+        LEFT JOIN (SELECT id FROM plain WHERE ST_Area(geom) > 1 OFFSET 0) s ON id > n GROUP BY 1 ORDER BY 1"""
+    use_workers(db, workers)
+    db.execute("SET enable_material = off")
+    for each in (query, again):
+        assert fast(db, each, "Selion Range Scan") == stock(db, each)
+    with_ctid = "SELECT ctid FROM plain WHERE ST_Area(geom) > 1 ORDER BY 1"
+    assert fast(db, with_ctid, "Parallel Seq Scan") == stock(db, with_ctid)
+
+
 def test_light_work_gets_no_workers_and_no_jit(db):
     db.execute("""
         CREATE TABLE dots AS SELECT ST_Point(i, i) AS geom FROM generate_series(1, 20000) AS i;

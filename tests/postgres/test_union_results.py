@@ -102,6 +102,15 @@ def test_seeded_groups(db, name, make, check):
     assert_identical(serial, parallel)
 
 
+def test_rings_of_thousands_of_points(db):
+    disc = shapely.Point(0, 0).buffer(1, quad_segs=700)
+    load(db, [[disc, shapely.box(5, 5, 6, 6)], [disc, disc.envelope.buffer(1).difference(disc)]])
+    for ours, theirs in zip(
+        geometries(fast(db, GROUPED, "selion_union")), geometries(stock(db, GROUPED)), strict=True
+    ):
+        assert_same_points(ours, theirs)
+
+
 def test_invalid_polygons_take_nothing_from_valid_ones(db):
     rng = random_source("invalid")
     groups = [

@@ -82,6 +82,8 @@ def outcome(run):
         ["POINT EMPTY", "SRID=4326;MULTIPOLYGON EMPTY", None],
         ["MULTIPOLYGON(((1 1,3 1,3 3,1 1)))", "LINESTRING EMPTY"],
         ["POINT(1 1)", "POINT(0 0)", "POINT(1 1)"],
+        ["SRID=4326;POINT(1 2)", "SRID=4326;POINT(1 2)"],
+        ["POINT(-0 1)", "POINT(0 1)", "POINT(NaN 3)"],
         ["LINESTRING(0 0,2 2)", "LINESTRING(0 2,2 0)", "LINESTRING(5 5,6 6)"],
         [SQUARE, "LINESTRING(-1 1,9 1)", OVERLAPPING, "POINT(7 7)"],
         [RAISED, RAISED.replace("2 2 5", "3 3 9")],
@@ -154,9 +156,22 @@ def test_memunion_of_many(db, workers):
         db.execute("SELECT ST_MemUnion(ST_SetSRID(geom, 4326 * (id / 1000))) FROM tiles")
 
 
+@pytest.mark.parametrize("workers", [0, 4])
+def test_points_give_stocks_bytes(db, workers):
+    use_workers(db, workers)
+    union = "ST_Union(ST_Point(id * 7 % 13 - 6, id * 5 % 11 / 3.0, 4326))"
+    query = (
+        f"SELECT {union}, ST_MemSize({union}), ST_BoundingDiagonal({union}) "
+        "FROM tiles GROUP BY uneven ORDER BY uneven"
+    )
+    assert fast(db, query, "selion_union") == stock(db, query)
+
+
 def test_what_stays_with_postgis(db):
     assert "selion_union" not in explain(db, "SELECT ST_Union(geom, 0.5) FROM tiles")
-    assert "selion_union" not in explain(db, "SELECT ST_Union(ST_Centroid(geom)::geometry(Point)) FROM tiles")
+    assert "selion_union" not in explain(
+        db, "SELECT ST_Union(ST_Boundary(geom)::geometry(LineString)) FROM tiles"
+    )
 
 
 def temporary_files(server):

@@ -1,15 +1,21 @@
-/* The table of edges has no probing: a new edge takes its slot from whatever was there. That is enough
- * because neighbours share runs of edges, and one hit cancels the whole run by comparing points in both
- * directions. Pairs that are missed get another chance, with another hash, whenever the store is full
- * and its live chains are added again from the start. */
+/* Neighbours share runs of edges, and one hit in the table of edges cancels the whole run by comparing points
+ * in both directions. So the table can be careless, and with that small and fast: a long chain enters only
+ * the edges that their hash selects, and a new edge takes its slot from whatever was there. A run that was
+ * missed is left as a short chain. It gets another chance, with all its edges and another hash, whenever
+ * the store is full and its live chains are added again from the start. */
 #include "geom/union/cancel.h"
 
 #include <stdlib.h>
 
 enum {
+    LONGEST_CHAIN = 1024,
     LEAST_LIMIT = 4096,
     LARGE_LIMIT = 1 << 20, /* from here on, memory matters more than the last few percent of hits */
 };
+
+static bool is_same_point(const Xy *a, const Xy *b) {
+    return memcmp(a, b, sizeof(Xy)) == 0; // NOLINT(bugprone-suspicious-memory-comparison): there is no -0
+}
 
 static Patch *patch_at(const Canceller *canceller, uint32_t number) {
     return BUFFER_ITEMS(&canceller->patches, Patch) + number;
@@ -48,74 +54,126 @@ static bool join_patches(Canceller *canceller, int32_t weight, int32_t other_wei
     return true;
 }
 
-/* Stores edges from *next on, until one is the reverse of an earlier chain's edge, which it returns. */
-static int64_t store_until_match(Canceller *canceller, Chain chain, uint32_t *next) {
-    Xy *points = canceller->edges.points;
+/* Cancels the run of edges around one and its reverse, which lies in an earlier chain. */
+static void cancel_run(Canceller *canceller, size_t edge, size_t reverse) {
+    const Xy *points = canceller->edges.points;
     int32_t *weights = canceller->edges.weights;
-    uint32_t *slots = BUFFER_ITEMS(&canceller->slots, uint32_t);
-    const uint32_t first = canceller->edges.count, number_mask = canceller->number_mask;
-    const uint64_t multiplier = canceller->multiplier;
-    const int shift = canceller->slot_shift;
-
-    int64_t match = -1;
-    uint32_t end = first, i = *next;
-    points[end] = chain.points[i];
-    for (uint64_t from = xy_hash(points[end]), to; i + 1 < chain.count; i++, from = to) {
-        to = xy_hash(chain.points[i + 1]);
-        uint64_t hash = (from + to) * multiplier;
-        uint32_t *slot = slots + (hash >> shift), tag = (uint32_t)hash & ~number_mask, other = *slot ^ tag;
-        if (UNLIKELY(other < first) && weights[other] && xy_equal(points[other], chain.points[i + 1]) &&
-            xy_equal(points[other + 1], points[end]) &&
-            join_patches(canceller, chain.weight, weights[other])) {
-            match = other;
-            break;
-        }
-        *slot = tag | end;
-        weights[end] = chain.weight;
-        points[++end] = chain.points[i + 1];
-    }
-    canceller->edges.count = end;
-    *next = i;
-    return match;
+    const int32_t weight = weights[reverse];
+    size_t ahead = 0, behind = 0;
+    while (weights[edge + ahead] && ahead <= reverse && weights[reverse - ahead] == weight &&
+           is_same_point(points + edge + ahead + 1, points + reverse - ahead))
+        ahead++;
+    while (weights[edge - behind - 1] && weights[reverse + behind + 1] == weight &&
+           is_same_point(points + edge - behind - 1, points + reverse + behind + 2))
+        behind++;
+    memset(weights + edge - behind, 0, (ahead + behind) * sizeof *weights);
+    memset(weights + reverse + 1 - ahead, 0, (ahead + behind) * sizeof *weights);
+    canceller->cancelled += 2 * (ahead + behind);
 }
 
-/* Needs room for the chain, which may itself lie in the store, beyond the count. */
+typedef struct {
+    uint32_t edge, slot, tag;
+} Probe;
+
+/* Selects edges, and starts to fetch their slots. What a long chain selects, a shorter one does too. */
+static size_t select_edges(const Canceller *canceller, uint32_t first, uint32_t length, Probe *probes) {
+    const Xy *points = canceller->edges.points;
+    const uint64_t seed = canceller->seed, highest = UINT64_MAX >> (length < 24 ? 0 : length < 96 ? 2 : 3);
+    const uint64_t multiplier = (seed | 1) * HASH_SPREAD;
+    uint32_t edges[LONGEST_CHAIN];
+    size_t count = 0;
+    uint64_t from = xy_bits(points[first]);
+#pragma GCC unroll 2
+    for (size_t edge = first; edge < first + length - 1; edge++) {
+        uint64_t to = xy_bits(points[edge + 1]);
+        edges[count] = (uint32_t)edge;
+        count += (from + to) * multiplier <= highest;
+        from = to;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash = edge_hash(points + edges[i], seed) * HASH_SPREAD;
+        probes[i] = (Probe){edges[i], (uint32_t)(hash >> canceller->slot_shift),
+                            (uint32_t)hash & ~canceller->number_mask};
+        __builtin_prefetch(BUFFER_ITEMS(&canceller->slots, uint32_t) + probes[i].slot, 1);
+    }
+    return count;
+}
+
+static void cancel_probed(Canceller *canceller, uint32_t first, const Probe *probe, const Probe *end) {
+    const Xy *points = canceller->edges.points;
+    const int32_t *weights = canceller->edges.weights;
+    const uint32_t *slots = BUFFER_ITEMS(&canceller->slots, uint32_t);
+    /* Listing the hits first lets their fetches overlap. */
+    uint32_t edges[LONGEST_CHAIN], others[LONGEST_CHAIN];
+    size_t hits = 0;
+    for (; probe < end; probe++) {
+        edges[hits] = probe->edge;
+        others[hits] = slots[probe->slot] ^ probe->tag;
+        hits += others[hits] < first;
+    }
+    for (size_t i = 0; i < hits; i++) {
+        __builtin_prefetch(points + others[i]);
+        __builtin_prefetch(weights + others[i], 1);
+    }
+    for (size_t i = 0; i < hits; i++) {
+        uint32_t edge = edges[i], other = others[i];
+        if (weights[other] && weights[edge] && is_same_point(points + other, points + edge + 1) &&
+            is_same_point(points + other + 1, points + edge) &&
+            join_patches(canceller, weights[edge], weights[other]))
+            cancel_run(canceller, edge, other);
+    }
+}
+
+/* Enters the probes of a chain that lay at `from` and now lies at `to`. Returns the next probe. */
+static const Probe *enter(Canceller *canceller, const Probe *probe, const Probe *end, uint32_t from,
+                          uint32_t to, uint32_t count) {
+    for (; probe < end && probe->edge < from + count - 1; probe++)
+        if (probe->edge >= from)
+            BUFFER_ITEMS(&canceller->slots, uint32_t)[probe->slot] = probe->tag | (probe->edge - from + to);
+    return probe;
+}
+
+/* Needs room for the chain, which may itself lie in the store, from the count on. Keeps what is left of it.
+ */
 static void add_chain(Canceller *canceller, Chain chain) {
     Edges *edges = &canceller->edges;
-    const Xy *points = edges->points;
-    int32_t *weights = edges->weights;
-    for (uint32_t next = 0; next + 1 < chain.count;) {
-        uint32_t first = edges->count;
-        int64_t match = store_until_match(canceller, chain, &next);
-        uint32_t end = edges->count;
-        if (match >= 0) {
-            int32_t weight = weights[match];
-            for (int64_t k = match + 1;
-                 end > first && weights[k] == weight && xy_equal(points[k + 1], points[end - 1]); k++, end--)
-                weights[k] = 0;
-            for (int64_t k = match; next + 1 < chain.count && k >= 0 && weights[k] == weight &&
-                                    xy_equal(points[k], chain.points[next + 1]);
-                 k--, next++)
-                weights[k] = 0;
-        }
-        if (end > first)
-            weights[end++] = 0;
-        edges->count = end;
+    const uint32_t first = edges->count;
+    const uint64_t cancelled = canceller->cancelled;
+    edges_put(edges, chain);
+    Probe probes[LONGEST_CHAIN];
+    const Probe *probe = probes, *end = probes + select_edges(canceller, first, chain.count, probes);
+    canceller->stored += chain.count;
+    canceller->selected += end - probes;
+    cancel_probed(canceller, first, probes, end);
+    if (canceller->cancelled == cancelled) {
+        enter(canceller, probes, end, first, first, chain.count);
+        return;
+    }
+    Edges whole = *edges;
+    edges->count = first;
+    /* Stepping over a chain's last point keeps the search clear of what has been rewritten. */
+    for (uint32_t last = first; edges_next_chain(&whole, &last, &chain); last++) {
+        probe = enter(canceller, probe, end, last + 1 - chain.count, edges->count, chain.count);
+        edges_put(edges, chain);
     }
 }
 
+/* Empties the table, and sizes it for the share of the points that have lately been selected. */
 static bool set_limit(Canceller *canceller, size_t limit) {
     if (!edges_reserve(&canceller->edges, limit - MIN(limit, canceller->edges.count)))
         return false;
-    int bits = table_bits(MAX(MIN(limit, LARGE_LIMIT), limit / 4));
+    size_t entries =
+        (size_t)((double)limit * (double)(canceller->selected + 1) / (double)(canceller->stored + 1));
+    int bits = table_bits(MAX(MIN(2 * entries, LARGE_LIMIT), entries / 2));
     void *slots = buffer_reset(&canceller->slots, sizeof(uint32_t) << bits);
     if (!slots)
         return false;
+    prefer_huge_pages(slots, canceller->slots.capacity);
     memset(slots, 0xff, sizeof(uint32_t) << bits);
     canceller->limit = (uint32_t)limit;
     canceller->number_mask = (1U << table_bits(limit)) - 1;
     canceller->slot_shift = 64 - bits;
-    canceller->multiplier = (canceller->multiplier | 1) * HASH_SPREAD;
+    canceller->seed += HASH_SPREAD;
     return true;
 }
 
@@ -135,22 +193,19 @@ static void drop_joined_patches(Canceller *canceller) {
     canceller->patches.size = kept * sizeof(Patch);
 }
 
-static bool make_room(Canceller *canceller, size_t extra) {
-    Edges *edges = &canceller->edges;
-    if (LIKELY(edges->count + extra <= canceller->limit))
-        return true;
-    size_t live = 0;
-    for (uint32_t i = 0; i < edges->count; i++)
-        live += edges->weights[i] != 0;
-    size_t wanted = live + MAX(live, MIN(3 * live, LARGE_LIMIT)) + 2 * extra;
-    if (!set_limit(canceller, MAX(wanted, MAX(canceller->limit, LEAST_LIMIT))))
-        return false;
+static size_t live_edges(const Canceller *canceller) {
+    return canceller->added - canceller->cancelled;
+}
 
+/* The limit has to allow for a point at the end of each chain. */
+static bool start_over(Canceller *canceller, size_t limit) {
+    Edges *edges = &canceller->edges;
+    if (!set_limit(canceller, limit))
+        return false;
     drop_joined_patches(canceller);
     Edges old = *edges;
     edges->count = 0;
     Chain chain;
-    /* Stepping over a chain's last point keeps the search clear of what has been rewritten. */
     for (uint32_t position = 0; edges_next_chain(&old, &position, &chain); position++) {
         chain.weight = (int32_t)patch_at(canceller, (uint32_t)chain.weight - 1)->label + 1;
         add_chain(canceller, chain);
@@ -158,10 +213,54 @@ static bool make_room(Canceller *canceller, size_t extra) {
     return true;
 }
 
+static bool make_room(Canceller *canceller, size_t extra) {
+    if (LIKELY(canceller->edges.count + extra <= canceller->limit))
+        return true;
+    size_t live = live_edges(canceller), limit = MAX(canceller->limit, LEAST_LIMIT);
+    size_t needed = MIN(2 * live, canceller->edges.count) + extra;
+    if (limit < needed + live / 2)
+        limit =
+            MAX(needed, limit * (canceller->cancelled < canceller->added / 8 && limit < LARGE_LIMIT ? 4 : 2));
+    return start_over(canceller, limit);
+}
+
+bool canceller_settle(Canceller *canceller) {
+    bool has_skipped = canceller->selected < canceller->stored / 2;
+    if (!has_skipped || canceller->cancelled < canceller->added / 4 * 3 ||
+        canceller->settled == canceller->added)
+        return true;
+    canceller->settled = canceller->added;
+    return start_over(canceller, 2 * live_edges(canceller));
+}
+
+bool canceller_rest(Canceller *canceller) {
+    if (!canceller_settle(canceller))
+        return false;
+    Edges *edges = &canceller->edges, kept = {0};
+    Buffer patches = {0};
+    if (!edges_reserve(&kept, edges->count) ||
+        !buffer_append(&patches, canceller->patches.data, canceller->patches.size)) {
+        edges_free(&kept);
+        return false;
+    }
+    if ((kept.count = edges->count)) {
+        memcpy(kept.points, edges->points, kept.count * sizeof *kept.points);
+        memcpy(kept.weights, edges->weights, kept.count * sizeof *kept.weights);
+    }
+    edges_free(edges);
+    buffer_free(&canceller->patches);
+    buffer_free(&canceller->slots);
+    *edges = kept;
+    canceller->patches = patches;
+    canceller->limit = kept.count;
+    return true;
+}
+
 bool canceller_reset(Canceller *canceller, size_t points) {
     canceller->edges.count = 0;
     canceller->patches.size = 0;
-    canceller->multiplier = 0;
+    canceller->seed = canceller->settled = canceller->added = canceller->cancelled = canceller->stored =
+        canceller->selected = 0;
     return set_limit(canceller, points);
 }
 
@@ -183,16 +282,25 @@ static bool add_patch(Canceller *canceller, Patch patch) {
     return buffer_append(&canceller->patches, &patch, sizeof patch);
 }
 
+static void add_new_chain(Canceller *canceller, Chain chain, uint32_t patch) {
+    canceller->added += chain.count - 1;
+    for (uint32_t first = 0; first + 1 < chain.count; first += LONGEST_CHAIN - 1)
+        add_chain(canceller,
+                  (Chain){chain.points + first, MIN(chain.count - first, LONGEST_CHAIN), (int32_t)patch + 1});
+}
+
 bool canceller_add(Canceller *canceller, const Edges *edges, Patch patch) {
     if (edges->count == 0)
         return true;
-    if (!make_room(canceller, edges->count) || !add_patch(canceller, patch))
+    if (!make_room(canceller, edges->count + edges->count / (LONGEST_CHAIN - 1)) ||
+        !add_patch(canceller, patch))
         return false;
-    Chain chain;
-    for (uint32_t position = 0; edges_next_chain(edges, &position, &chain);) {
-        chain.weight = (int32_t)patch_count(canceller);
-        add_chain(canceller, chain);
-    }
+    Chain chain = {edges->points, edges->count, 1};
+    if (patch.is_one_ring)
+        add_new_chain(canceller, chain, patch_count(canceller) - 1);
+    else
+        for (uint32_t position = 0; edges_next_chain(edges, &position, &chain);)
+            add_new_chain(canceller, chain, patch_count(canceller) - 1);
     return true;
 }
 
@@ -233,7 +341,9 @@ static bool read_patches(Canceller *canceller, Stream stream, uint32_t count, Er
     uint32_t first = patch_count(canceller);
     for (uint32_t i = 0; i < count; i++) {
         Patch patch;
-        if (!stream.read(stream.context, &patch, sizeof patch) || patch.parent > i)
+        if (!stream.read(stream.context, &patch, sizeof patch) || patch.parent > i ||
+            !box_holds(EDGES_RANGE, (Xy){patch.box.min_x, patch.box.min_y}) ||
+            !box_holds(EDGES_RANGE, (Xy){patch.box.max_x, patch.box.max_y}))
             return fail_damaged(error);
         patch.parent += first;
         if (!buffer_append(&canceller->patches, &patch, sizeof patch))
@@ -242,12 +352,25 @@ static bool read_patches(Canceller *canceller, Stream stream, uint32_t count, Er
     return true;
 }
 
+/* Makes sure of what Edges promises. */
+static bool read_points(Stream stream, Xy *points, uint32_t count) {
+    if (!stream.read(stream.context, points, count * sizeof(Xy)))
+        return false;
+    bool is_sound = true;
+    for (uint32_t i = 0; i < count; i++) {
+        points[i] = (Xy){points[i].x + 0.0, points[i].y + 0.0};
+        is_sound &=
+            box_holds(EDGES_RANGE, points[i]) & (i == 0 || !is_same_point(points + i - 1, points + i));
+    }
+    return is_sound;
+}
+
 bool canceller_read(Canceller *canceller, Stream stream, Error *error) {
     StateHeader state;
     if (!stream.read(stream.context, &state, sizeof state))
         return fail_damaged(error);
     /* All at once, because making room renumbers the patches. */
-    if (!make_room(canceller, state.points))
+    if (state.points && !make_room(canceller, state.points))
         return fail_memory(error);
     uint32_t first_patch = patch_count(canceller);
     if (!read_patches(canceller, stream, state.patches, error))
@@ -255,10 +378,10 @@ bool canceller_read(Canceller *canceller, Stream stream, Error *error) {
     for (ChainHeader chain; state.points > 0; state.points -= chain.points) {
         Xy *points = canceller->edges.points + canceller->edges.count;
         if (!stream.read(stream.context, &chain, sizeof chain) || chain.patch >= state.patches ||
-            chain.points < 2 || chain.points > state.points ||
-            !stream.read(stream.context, points, chain.points * sizeof(Xy)))
+            chain.points < 2 || chain.points > MIN(state.points, LONGEST_CHAIN) ||
+            !read_points(stream, points, chain.points))
             return fail_damaged(error);
-        add_chain(canceller, (Chain){points, chain.points, (int32_t)(first_patch + chain.patch) + 1});
+        add_new_chain(canceller, (Chain){points, chain.points, 1}, first_patch + chain.patch);
     }
     return true;
 }

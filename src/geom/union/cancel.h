@@ -26,7 +26,10 @@ struct Canceller {
     uint32_t limit; /* the count of points at which the cancelled ones are squeezed out */
     uint32_t number_mask;
     int slot_shift;
-    uint64_t multiplier;
+    uint64_t seed;
+    uint64_t added, cancelled; /* edges */
+    uint64_t settled;          /* the edges added when it last settled */
+    uint64_t stored, selected; /* points, each time they were stored, and edges that met the table */
 };
 
 /* Empties it, and prepares for this many points. */

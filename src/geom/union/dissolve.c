@@ -134,7 +134,7 @@ static bool plan_tasks(Dissolver *dissolver, uint32_t count, size_t *points) {
 
 static bool dissolve_group(const Dissolver *dissolver, uint32_t first, uint32_t count, Hand *hand) {
     const Piece *piece = piece_of(dissolver, first);
-    if (count == 1 && piece->is_one_ring)
+    if (count == 1 && piece->is_one_ring && piece->chain_count == 1)
         return polygons_add_shell(&hand->polygons, *piece->chains);
     return pieces_overlay(&dissolver->pieces, BUFFER_ITEMS(&dissolver->members, uint32_t) + first, count,
                           hand) &&

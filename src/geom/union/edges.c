@@ -1,6 +1,16 @@
 #include "geom/union/edges.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void prefer_huge_pages(void *memory, size_t size) {
+    if (size < 4 << 20)
+        return;
+    /* All of its pages, or realloc could no longer move the mapping as one. */
+    size_t before = (uintptr_t)memory % (size_t)getpagesize();
+    (void)madvise((char *)memory - before, before + size, MADV_HUGEPAGE);
+}
 
 bool edges_grow(Edges *edges, size_t extra) {
     size_t needed = edges->count + extra + EDGES_PADDING;
@@ -16,6 +26,8 @@ bool edges_grow(Edges *edges, size_t extra) {
         return false;
     edges->weights = weights;
     edges->capacity = (uint32_t)capacity;
+    prefer_huge_pages(points, capacity * sizeof *points);
+    prefer_huge_pages(weights, capacity * sizeof *weights);
     return true;
 }
 
@@ -25,26 +37,30 @@ void edges_free(Edges *edges) {
     *edges = (Edges){0};
 }
 
-bool edges_append(Edges *edges, Chain chain) {
-    if (!edges_reserve(edges, chain.count))
-        return false;
-    memcpy(edges->points + edges->count, chain.points, chain.count * sizeof(Xy));
+void edges_put(Edges *edges, Chain chain) {
+    if (chain.points != edges->points + edges->count)
+        memmove(edges->points + edges->count, chain.points, chain.count * sizeof(Xy));
     int32_t *weights = edges->weights + edges->count;
     for (uint32_t i = 0; i < chain.count; i++)
         weights[i] = chain.weight;
     weights[chain.count - 1] = 0;
     edges->count += chain.count;
+}
+
+bool edges_append(Edges *edges, Chain chain) {
+    if (!edges_reserve(edges, chain.count))
+        return false;
+    edges_put(edges, chain);
     return true;
 }
 
 /* The first position from this one on whose weight differs, or the count. */
 static uint32_t skip_weight(const Edges *edges, uint32_t position, int32_t weight) {
-    enum { STEP = 8 };
-    for (; position + STEP <= edges->count; position += STEP) {
-        int32_t differences = 0;
-        for (size_t i = 0; i < STEP; i++)
-            differences |= edges->weights[position + i] ^ weight;
-        if (differences)
+    typedef int32_t Four __attribute__((vector_size(16), aligned(4), may_alias));
+    for (; position + 16 <= edges->count; position += 16) {
+        const Four *four = (const Four *)(edges->weights + position);
+        Four differences = (four[0] ^ weight) | (four[1] ^ weight) | (four[2] ^ weight) | (four[3] ^ weight);
+        if ((__int128)differences)
             break;
     }
     while (position < edges->count && edges->weights[position] == weight)
@@ -82,7 +98,7 @@ bool edges_merge_equal(Edges *edges, Buffer *scratch) {
     for (uint32_t i = 0, count = edges->count; i < count; i++) {
         if (!weights[i])
             continue;
-        uint64_t hash = (xy_hash(points[i]) + xy_hash(points[i + 1])) * HASH_SPREAD;
+        uint64_t hash = edge_hash(points + i, 0) * HASH_SPREAD;
         uint32_t tag = (uint32_t)hash & ~number_mask;
         size_t slot = hash >> (64 - bits);
         for (; slots[slot]; slot = (slot + 1) & mask) {

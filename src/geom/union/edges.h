@@ -13,6 +13,9 @@
 #define EDGES_PADDING 17
 #define EDGES_LIMIT INT32_MAX
 
+/* Beyond this, the screen's floats would overflow. */
+#define EDGES_RANGE ((Box){-1e37, -1e37, 1e37, 1e37})
+
 /* A zeroed Edges is empty. No edge has length 0, and no coordinate is -0. */
 typedef struct {
     Xy *points;
@@ -34,7 +37,12 @@ static inline bool edges_reserve(Edges *edges, size_t extra) {
     return LIKELY(extra + EDGES_PADDING <= edges->capacity - edges->count) || edges_grow(edges, extra);
 }
 
+/* edges_put needs the room to be there. Its chain may lie in that room. */
+void edges_put(Edges *edges, Chain chain);
 bool edges_append(Edges *edges, Chain chain);
+
+/* For a large allocation, which is otherwise slowed by its page faults. */
+void prefer_huge_pages(void *memory, size_t size);
 
 /* Finds the next chain from *position on, and moves past it. */
 bool edges_next_chain(const Edges *edges, uint32_t *position, Chain *chain);
@@ -54,12 +62,22 @@ static inline int xy_compare(Xy a, Xy b) {
 /* The index of the first of the points in that order. */
 uint32_t least_point(const Xy *points, uint32_t count);
 
-static inline uint64_t xy_hash(Xy point) {
+/* Whole numbers differ only in a double's high bits, so y's halves are swapped. */
+static inline uint64_t xy_bits(Xy point) {
     uint64_t x, y;
     memcpy(&x, &point.x, sizeof x);
     memcpy(&y, &point.y, sizeof y);
-    __uint128_t product = (__uint128_t)(x ^ 0x2d358dccaa6c78a5) * (y ^ 0x8bb84b93962eacc9);
+    return x + (y << 32 | y >> 32);
+}
+
+static inline uint64_t scramble(uint64_t bits) {
+    __uint128_t product = (__uint128_t)bits * 0x8bb84b93962eacc9;
     return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}
+
+/* The same for an edge and its reverse. */
+static inline uint64_t edge_hash(const Xy *ends, uint64_t seed) {
+    return scramble((xy_bits(ends[0]) + xy_bits(ends[1])) ^ seed);
 }
 
 /* An odd multiplier that moves a hash's entropy to its high bits. */

@@ -2,10 +2,8 @@
 
 #include <float.h>
 
+#include "geom/pair.h"
 #include "geom/union/orientation.h"
-
-typedef double Pair __attribute__((vector_size(16)));
-typedef double LoosePair __attribute__((vector_size(16), aligned(1), may_alias));
 
 typedef struct {
     Box box;
@@ -21,34 +19,31 @@ void intake_free(Intake *intake) {
     buffer_free(&intake->chains);
 }
 
-/* Copies the ring closed, without repeated points and without -0. Returns the count. */
-static uint32_t copy_ring(Vertices ring, Xy *points) {
-    uint32_t count = 1;
-    Xy previous = vertex_at(ring, 0);
-    *(LoosePair *)points = *(const LoosePair *)ring.ordinates + (Pair){0, 0};
-    for (uint32_t i = 1; i < ring.count; i++) {
-        Pair point = ((const LoosePair *)ring.ordinates)[i];
-        *(LoosePair *)(points + count) = point + (Pair){0, 0};
-        count += !xy_equal((Xy){point[0], point[1]}, previous);
-        previous = (Xy){point[0], point[1]};
+/* Copies the ring closed, without repeated points and without -0, and returns the count. The area is positive
+ * if it runs clockwise, 0 if rounding could have given it the wrong sign, and NaN if a point is not finite.
+ */
+static uint32_t copy_ring(Vertices ring, Xy *points, Box *box, double *area) {
+    const LoosePair *given = (const LoosePair *)ring.ordinates, *end = given + ring.count;
+    LoosePair *copy = (LoosePair *)points;
+    const Pair zero = {0, 0}, first = *given + zero;
+    Pair previous = *copy++ = first, low = first, high = first, sums = zero;
+    while (++given < end) {
+        prefetch_page_ahead(given);
+        Pair point = *given + zero, offset = point - first;
+        if (UNLIKELY(pairs_equal(point, previous)))
+            continue;
+        sums += (previous - first) * (Pair){offset[1], offset[0]};
+        low = pair_min(low, point);
+        high = pair_max(high, point);
+        previous = *copy++ = point;
     }
-    if (!xy_equal(points[0], previous))
-        points[count++] = points[0];
+    if (!pairs_equal(previous, first))
+        *copy++ = first;
+    uint32_t count = (uint32_t)(copy - (LoosePair *)points);
+    double twice = sums[1] - sums[0], largest_term = (high[0] - low[0]) * (high[1] - low[1]);
+    *box = (Box){low[0], low[1], high[0], high[1]};
+    *area = fabs(twice) <= largest_term * count * (count + 8.0) * DBL_EPSILON + DBL_MIN ? 0 : twice / 2;
     return count;
-}
-
-/* The area, positive if clockwise, or 0 if rounding could have given it the wrong sign. A point that is not
- * finite makes it NaN. */
-static double measure_ring(const Xy *points, uint32_t count, Box *box) {
-    Xy first = points[0];
-    double twice = 0;
-    *box = (Box){first.x, first.y, first.x, first.y};
-    for (uint32_t i = 1; i + 1 < count; i++) {
-        twice += (points[i].x - first.x) * (points[i - 1].y - points[i + 1].y);
-        *box = box_add(*box, points[i]);
-    }
-    double largest_term = (box->max_x - box->min_x) * (box->max_y - box->min_y);
-    return fabs(twice) <= largest_term * count * (count + 4.0) * DBL_EPSILON + DBL_MIN ? 0 : twice / 2;
 }
 
 static void reverse(Xy *points, uint32_t count) {
@@ -63,11 +58,10 @@ static bool add_ring(Edges *rings, Vertices ring, bool is_shell, Survey *survey)
     if (!edges_reserve(rings, ring.count + 1))
         return false;
     Xy *points = rings->points + rings->count;
-    uint32_t count = copy_ring(ring, points);
     Box box;
-    double area = measure_ring(points, count, &box);
-    Box range = {-OVERLAY_MAX_ORDINATE, -OVERLAY_MAX_ORDINATE, OVERLAY_MAX_ORDINATE, OVERLAY_MAX_ORDINATE};
-    survey->in_range &= BOX_COVERS(range, box) && !isnan(area);
+    double area;
+    uint32_t count = copy_ring(ring, points, &box, &area);
+    survey->in_range &= BOX_COVERS(EDGES_RANGE, box) && !isnan(area);
     survey->is_oriented &= area != 0;
     if (count < 4)
         return true;
@@ -76,11 +70,7 @@ static bool add_ring(Edges *rings, Vertices ring, bool is_shell, Survey *survey)
     survey->area += is_shell ? fabs(area) : -fabs(area);
     if (is_shell)
         survey->box = box;
-    int32_t *weights = rings->weights + rings->count;
-    for (uint32_t i = 0; i < count; i++)
-        weights[i] = 1;
-    weights[count - 1] = 0;
-    rings->count += count;
+    edges_put(rings, (Chain){points, count, 1});
     return true;
 }
 

@@ -14,9 +14,6 @@
 #include "base/error.h"
 #include "geom/union/screen.h"
 
-/* Beyond this, the screen's floats would overflow. */
-#define OVERLAY_MAX_ORDINATE 1e37
-
 typedef enum { INSIDE_POSITIVE, INSIDE_NONZERO } InsideRule;
 
 /* Edges between two nodes. Arc n leaves its first point by its end 2n, and its last point by 2n + 1. */

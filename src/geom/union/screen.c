@@ -97,6 +97,26 @@ TARGET_AVX512 static inline unsigned meeting_avx512(const RtreeNode *node, Float
     mask = _mm512_mask_cmp_ps_mask(mask, _mm512_load_ps(node->min_y), _mm512_set1_ps(box.max_y), _CMP_LE_OQ);
     return _mm512_mask_cmp_ps_mask(mask, _mm512_load_ps(node->max_y), _mm512_set1_ps(box.min_y), _CMP_GE_OQ);
 }
+
+/* Whether no two edges of a leaf meet, but for successors. Turning the lanes reaches all pairs in 8 steps. */
+TARGET_AVX512 static inline bool leaf_is_clear_avx512(const RtreeNode *leaf) {
+    const __m512 min_x = _mm512_load_ps(leaf->min_x), min_y = _mm512_load_ps(leaf->min_y);
+    const __m512 max_x = _mm512_load_ps(leaf->max_x), max_y = _mm512_load_ps(leaf->max_y);
+    const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    __mmask16 any = 0;
+#pragma GCC unroll 8
+    for (int step = 1; step <= RTREE_FANOUT / 2; step++) {
+        __m512i turn = _mm512_add_epi32(lanes, _mm512_set1_epi32(step));
+        __mmask16 mask = step == 1 ? 1 << (RTREE_FANOUT - 1) : 0xffff;
+        mask = _mm512_mask_cmp_ps_mask(mask, min_x, _mm512_permutexvar_ps(turn, max_x), _CMP_LE_OQ);
+        mask = _mm512_mask_cmp_ps_mask(mask, max_x, _mm512_permutexvar_ps(turn, min_x), _CMP_GE_OQ);
+        mask = _mm512_mask_cmp_ps_mask(mask, min_y, _mm512_permutexvar_ps(turn, max_y), _CMP_LE_OQ);
+        any = _kor_mask16(
+            any, _mm512_mask_cmp_ps_mask(mask, max_y, _mm512_permutexvar_ps(turn, min_y), _CMP_GE_OQ));
+    }
+    return !any;
+}
+#define LEAF_IS_CLEAR leaf_is_clear_avx512
 #define NAME(name) name##_avx512
 #define TARGET TARGET_AVX512
 #include "geom/union/screen_kernels.h" // NOLINT(readability-duplicate-include)

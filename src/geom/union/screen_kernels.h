@@ -44,6 +44,10 @@ TARGET static bool NAME(pairs_between)(const Screen *screen, const PairVisitor *
 
 TARGET static bool NAME(pairs_in_leaf)(const Screen *screen, const PairVisitor *visitor, uint32_t number) {
     const RtreeNode *leaf = screen->levels[0] + number;
+#ifdef LEAF_IS_CLEAR
+    if (screen->of_edges && LEAF_IS_CLEAR(leaf))
+        return true;
+#endif
     unsigned later = screen->of_edges ? ~3U : ~1U, lanes = 0, others[RTREE_FANOUT];
 #pragma GCC unroll 16
     for (unsigned lane = 0; lane < RTREE_FANOUT - 1; lane++) {

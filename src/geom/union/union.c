@@ -47,6 +47,8 @@ bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry
 }
 
 bool union_finish(UnionTools *tools, Canceller *canceller, size_t *size, Error *error) {
+    if (!canceller_settle(canceller))
+        return fail_memory(error);
     if (!dissolver_run(tools->dissolver, canceller, error))
         return false;
     *size = dissolver_result_size(tools->dissolver);

@@ -19,6 +19,11 @@ Canceller *canceller_create(void);
 void canceller_free(Canceller *canceller);
 size_t canceller_memory(const Canceller *canceller);
 
+/* Both keep its meaning, and return false when out of memory. Settling cancels what was missed, if that looks
+ * worth it. Resting also gives up the memory that only further polygons would need. */
+bool canceller_settle(Canceller *canceller);
+bool canceller_rest(Canceller *canceller);
+
 /* Moves a state to another process in pieces. Reading adds it to what the canceller holds. */
 typedef struct {
     void (*write)(void *context, const void *bytes, size_t size);

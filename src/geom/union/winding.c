@@ -64,7 +64,7 @@ static bool find_nodes(Overlay *overlay, Buffer *scratch) {
     overlay->node_count = 0;
     for (uint32_t end = 0; end < end_count(overlay); end++) {
         Xy point = end_point(overlay, end, 0);
-        size_t slot = xy_hash(point) * HASH_SPREAD >> (64 - bits);
+        size_t slot = scramble(xy_bits(point)) * HASH_SPREAD >> (64 - bits);
         while (slots[slot] && !xy_equal(end_point(overlay, slots[slot] - 1, 0), point))
             slot = (slot + 1) & (((size_t)1 << bits) - 1);
         if (slots[slot]) {

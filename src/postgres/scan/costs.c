@@ -5,12 +5,13 @@
 #include "optimizer/pathnode.h"
 
 #include "postgres/scan/costs.h"
-#include "postgres/scan/rows.h"
+#include "postgres/scan/shared_scan.h"
 #include "postgres/scan/work.h"
+#include "postgres/union/workspace.h"
 #include "postgres/workload.h"
 
 enum {
-    PAGE_TIME = 500, /* nanoseconds, in the cache */
+    PAGE_TIME = 900, /* nanoseconds, in the cache */
     ROW_TIME = 40,
     HEAVY_ROW_TIME = 20000,
     PAGES_TO_BALANCE = 256, /* for each process */
@@ -21,6 +22,7 @@ static void add_work(Work *total, Work each, double rows) {
     total->planned += each.planned * rows;
     total->replaced += each.replaced * rows;
     total->has_own |= each.has_own;
+    total->has_union |= each.has_union;
 }
 
 typedef struct {
@@ -73,21 +75,33 @@ static void charge(List *paths, const ScanWork *work) {
     list_sort(paths, compare_total_costs);
 }
 
-static void offer_parallel_scan(PlannerInfo *root, RelOptInfo *relation, Cost work) {
-    int workers = workload_workers(work);
-    if (relation->rel_parallel_workers > 0)
-        workers = Min(relation->rel_parallel_workers, max_parallel_workers_per_gather);
+static int choose_workers(const RelOptInfo *relation, const Work *work) {
+    if (relation->rel_parallel_workers >= 0)
+        return Min(relation->rel_parallel_workers, max_parallel_workers_per_gather);
+    int workers = workload_workers(work->geometric);
     ListCell *cell;
     foreach (cell, relation->partial_pathlist)
         if (((Path *)lfirst(cell))->pathtype == T_SeqScan)
             workers = Max(workers, ((Path *)lfirst(cell))->parallel_workers);
+    /* Each further process leaves the leader more edges to cancel, so one without a core does harm. */
+    if (work->has_union && parallel_setup_cost > 0)
+        workers = Min(workers, Max(1, union_cores() - parallel_leader_participation));
+    return workers;
+}
+
+static void offer_parallel_scan(PlannerInfo *root, RelOptInfo *relation, const Work *sequential) {
+    Cost work = sequential->geometric;
+    int workers = choose_workers(relation, sequential);
+    ListCell *cell;
     Path *scan = workload_parallel_scan(root, relation, workers);
     if (!scan)
         return;
     scan->total_cost += work / workload_divisor(workers);
     if (relation->pages < (BlockNumber)PAGES_TO_BALANCE * (workers + 1) &&
         work > relation->tuples * workload_cost(HEAVY_ROW_TIME))
-        scan = row_scan_path(root, scan);
+        scan = shared_scan_path(root, scan, SHARE_ROWS);
+    else if (sequential->has_own)
+        scan = shared_scan_path(root, scan, SHARE_RANGES);
     foreach (cell, relation->partial_pathlist)
         if (((Path *)lfirst(cell))->pathtype == T_SeqScan)
             relation->partial_pathlist = foreach_delete_current(relation->partial_pathlist, cell);
@@ -103,7 +117,7 @@ static bool is_only_a_scan(const PlannerInfo *root) {
 
 static bool is_light(const RelOptInfo *relation, const Work *work) {
     Cost scan = workload_cost((double)relation->pages * PAGE_TIME + relation->tuples * ROW_TIME);
-    return workload_workers((scan + work->geometric + work->planned - work->replaced) / 2) == 0;
+    return workload_workers((scan + work->geometric + work->planned - work->replaced) / 1.5) == 0;
 }
 
 Cost scan_adjust_paths(PlannerInfo *root, RelOptInfo *relation) {
@@ -113,11 +127,17 @@ Cost scan_adjust_paths(PlannerInfo *root, RelOptInfo *relation) {
     if (cheapest->geometric > 0 && workload_workers(cheapest->geometric / 2) > 0) {
         charge(relation->pathlist, &work);
         charge(relation->partial_pathlist, &work);
-        offer_parallel_scan(root, relation, work.sequential.geometric);
+        offer_parallel_scan(root, relation, &work.sequential);
         return cheapest->geometric + cheapest->replaced;
     }
-    if (work.sequential.has_own && parallel_setup_cost > 0 && relation->rel_parallel_workers < 0 &&
-        is_only_a_scan(root) && is_light(relation, &work.sequential))
+    if (!work.sequential.has_own)
+        return 0;
+    if (parallel_setup_cost > 0 && relation->rel_parallel_workers < 0 && is_only_a_scan(root) &&
+        is_light(relation, &work.sequential))
         relation->partial_pathlist = NIL;
+    ListCell *cell;
+    foreach (cell, relation->partial_pathlist)
+        if (((Path *)lfirst(cell))->pathtype == T_SeqScan)
+            lfirst(cell) = shared_scan_path(root, lfirst(cell), SHARE_RANGES);
     return cheapest->replaced;
 }

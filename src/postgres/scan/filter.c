@@ -44,6 +44,8 @@ typedef struct {
     Tester *tester;
     Operand constant, row;
     struct varlena *given, *detoasted; /* copies of the constant */
+    FloatBox box;
+    bool has_box;
     int constant_argument;
     bool is_fixed; /* it cannot change */
 } Filter;
@@ -89,6 +91,19 @@ static void set_constant(Filter *filter, const struct varlena *value) {
     MemoryContextSwitchTo(previous);
     filter->constant.identity++;
     operand_attach(&filter->constant, filter->detoasted, NULL);
+    filter->has_box = !predicate_has_distance(filter->tester->predicate) &&
+                      operand_box(&filter->constant, &filter->box) == BOX_EXACT;
+}
+
+/* Most rows are decided by their stored box, without a look at their vertices or their TOAST. ST_DWithin
+ * has to see the vertices, since a NaN among them spoils the box. */
+static bool is_out_of_reach(Filter *filter, Datum row) {
+    if (!filter->has_box)
+        return false;
+    operand_open_box(&filter->row, row);
+    FloatBox box;
+    return !operand_is_point(&filter->row) && operand_srid(&filter->row) == operand_srid(&filter->constant) &&
+           operand_box(&filter->row, &box) == BOX_EXACT && !BOXES_INTERSECT(box, filter->box);
 }
 
 SQL_FUNCTION(selion_test);
@@ -100,8 +115,11 @@ Datum selion_test(PG_FUNCTION_ARGS) {
     bool constant_is_first = constant == ARGUMENT_FIRST;
     if (unlikely(!has_constant(filter, PG_GETARG_RAW_VARLENA_P(constant))))
         set_constant(filter, PG_GETARG_RAW_VARLENA_P(constant));
-    operand_open(&filter->row, PG_GETARG_DATUM(constant_is_first ? ARGUMENT_SECOND : ARGUMENT_FIRST));
+    Datum row = PG_GETARG_DATUM(constant_is_first ? ARGUMENT_SECOND : ARGUMENT_FIRST);
+    double distance = PG_NARGS() > ARGUMENT_DISTANCE ? PG_GETARG_FLOAT8(ARGUMENT_DISTANCE) : 0;
+    if (is_out_of_reach(filter, row))
+        PG_RETURN_BOOL(false);
+    operand_open(&filter->row, row);
     PG_RETURN_BOOL(tester_run(filter->tester, constant_is_first ? &filter->constant : &filter->row,
-                              constant_is_first ? &filter->row : &filter->constant,
-                              PG_NARGS() > ARGUMENT_DISTANCE ? PG_GETARG_FLOAT8(ARGUMENT_DISTANCE) : 0));
+                              constant_is_first ? &filter->row : &filter->constant, distance));
 }

@@ -5,6 +5,7 @@
 #include "postgres/module.h"
 #include "postgres/operand.h"
 #include "postgres/scan/measures.h"
+#include "postgres/scan/prefetch.h"
 
 typedef enum { AREA, LENGTH, PERIMETER, NPOINTS } MeasureKind;
 
@@ -61,6 +62,7 @@ ALWAYS_INLINE Datum measure(FunctionCallInfo fcinfo, MeasureKind kind) {
     if (unlikely(!site->fn_extra))
         site->fn_extra = prepare_stock(site, kind);
     struct varlena *value = PG_GETARG_VARLENA_PP(0);
+    prefetch_next_page(value);
     Geometry geometry;
     bool is_ours =
         geometry_open(&geometry, VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)) && measure_accepts(&geometry);

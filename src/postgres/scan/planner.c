@@ -7,7 +7,7 @@
 #include "postgres/module.h"
 #include "postgres/scan/costs.h"
 #include "postgres/scan/planner.h"
-#include "postgres/scan/rows.h"
+#include "postgres/scan/shared_scan.h"
 #include "postgres/scan/swap.h"
 #include "postgres/union/swap.h"
 #include "postgres/union/transfer.h"
@@ -64,6 +64,6 @@ void planner_install(void) {
     planner_hook = plan;
     next_set_paths = set_rel_pathlist_hook;
     set_rel_pathlist_hook = set_paths;
-    row_scan_install();
+    shared_scan_install();
     transfer_install();
 }

@@ -3,6 +3,7 @@
 
 #include "postgres/catalog.h"
 #include "postgres/module.h"
+#include "postgres/scan/prefetch.h"
 #include "postgres/union/swap.h"
 #include "postgres/union/transfer.h"
 
@@ -23,8 +24,11 @@ static Datum add_row(FunctionCallInfo fcinfo, bool is_pairwise) {
     Workspace *workspace = workspace_of(fcinfo);
     UnionState *state = state_argument(fcinfo);
     state = state ? state : state_create(aggregate_context(fcinfo), is_pairwise);
-    if (!PG_ARGISNULL(1))
-        state_add(state, workspace, PG_GETARG_VARLENA_PP(1));
+    if (!PG_ARGISNULL(1)) {
+        const struct varlena *value = PG_GETARG_VARLENA_PP(1);
+        prefetch_next_page(value);
+        state_add(state, workspace, value);
+    }
     PG_RETURN_POINTER(state);
 }
 

@@ -1,11 +1,8 @@
 #include "postgres.h"
 
-#include "access/parallel.h"
 #include "miscadmin.h"
-#include "optimizer/cost.h"
 #include "utils/memutils.h"
 
-#include "base/machine.h"
 #include "postgres/union/state.h"
 
 enum {
@@ -22,51 +19,9 @@ typedef struct Edgework {
 /* Of all cancellers in this process. */
 static size_t edgework_bytes;
 
-/* Threads call this, so it only reads. */
-static bool is_interrupted(void) {
-    return (QueryCancelPending || ProcDiePending) && INTERRUPTS_CAN_BE_PROCESSED();
-}
-
-static __attribute__((noreturn)) void union_raise(const Error *error) {
-    CHECK_FOR_INTERRUPTS();
-    int code = error->code == ENOMEM      ? ERRCODE_OUT_OF_MEMORY
-               : error->code == ECANCELED ? ERRCODE_QUERY_CANCELED
-                                          : ERRCODE_INTERNAL_ERROR;
-    ereport(ERROR, (errcode(code), errmsg("ST_Union: %s", error->message),
-                    errhint("SET selion.enabled = off leaves the union to PostGIS.")));
-}
-
-/* The backend sleeps while they run, so there are as many at work as under a Gather. */
-static int thread_count(void) {
-    static int cores;
-    if (IsParallelWorker() || max_parallel_workers_per_gather == 0)
-        return 1;
-    cores = cores ? cores : machine_cores();
-    return Min(cores, Min(max_parallel_workers_per_gather, max_parallel_workers) + 1);
-}
-
-static void *require(void *allocated) {
-    if (!allocated)
-        ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("ST_Union: out of memory")));
-    return allocated;
-}
-
-static void release_workspace(void *argument) {
-    union_tools_free(((Workspace *)argument)->tools);
-}
-
-Workspace *workspace_of(FunctionCallInfo fcinfo) {
-    FmgrInfo *site = fcinfo->flinfo;
-    if (unlikely(!site->fn_extra)) {
-        Workspace *workspace = MemoryContextAllocZero(site->fn_mcxt, sizeof *workspace);
-        workspace->tools = require(union_tools_create(thread_count(), is_interrupted));
-        workspace->stock.context = site->fn_mcxt;
-        workspace->release = (MemoryContextCallback){release_workspace, workspace};
-        MemoryContextRegisterResetCallback(site->fn_mcxt, &workspace->release);
-        site->fn_extra = workspace;
-    }
-    return site->fn_extra;
-}
+/* The one that took the last rows, and how many bytes of them in a row. */
+static Edgework *recent;
+static size_t recent_bytes;
 
 UnionState *state_create(MemoryContext context, bool is_pairwise) {
     UnionState *state = MemoryContextAlloc(context, sizeof *state);
@@ -81,6 +36,8 @@ Canceller *state_canceller(const UnionState *state) {
 static void release_edgework(void *argument) {
     Edgework *edgework = argument;
     edgework_bytes -= edgework->counted;
+    if (recent == edgework)
+        recent = NULL;
     canceller_free(edgework->canceller);
 }
 
@@ -99,6 +56,22 @@ static void count_memory(UnionState *state) {
     edgework->counted = size;
 }
 
+/* In a table that is stored by group, a hash aggregate is done with a group when the next one starts. Its
+ * memory is then better used again, while it is mapped and cached. The streak of rows pays for the move. */
+static void rest_previous(Edgework *edgework, size_t bytes) {
+    if (recent != edgework) {
+        if (recent && recent_bytes > Max(WAITING_LIMIT, canceller_memory(recent->canceller) / 4) &&
+            canceller_rest(recent->canceller)) {
+            size_t size = Min(recent->counted, canceller_memory(recent->canceller));
+            edgework_bytes -= recent->counted - size;
+            recent->counted = size;
+        }
+        recent = edgework;
+        recent_bytes = 0;
+    }
+    recent_bytes += bytes;
+}
+
 static void append_row(UnionState *state, Row *row) {
     row->next = NULL;
     *(state->first ? &state->last->next : &state->first) = row;
@@ -115,31 +88,19 @@ static void keep_row(UnionState *state, RowKind kind, const struct varlena *valu
     append_row(state, row);
 }
 
-/* Returns false if PostGIS has to see the geometry too. A union does not mind having a polygon twice. */
-static bool cancel(Workspace *workspace, Canceller *canceller, const Geometry *geometry) {
-    Error error;
-    bool complete;
-    if (!union_add(workspace->tools, canceller, geometry, &complete, &error))
-        union_raise(&error);
-    return complete;
-}
-
-static bool cancel_row(Workspace *workspace, Canceller *canceller, const Row *row) {
-    Geometry geometry;
-    return open_value(&geometry, &row->value) && cancel(workspace, canceller, &geometry);
-}
-
 static void start_cancelling(UnionState *state, Workspace *workspace) {
     Edgework *edgework = state->edgework = MemoryContextAllocZero(state->context, sizeof *edgework);
-    edgework->canceller = require(canceller_create());
+    edgework->canceller = union_require(canceller_create());
     edgework->release = (MemoryContextCallback){release_edgework, edgework};
     MemoryContextRegisterResetCallback(state->context, &edgework->release);
+    rest_previous(edgework, state->waiting_bytes);
     Row *rows = state->first;
     state->first = NULL;
     state->waiting_bytes = 0;
     for (Row *row = rows, *next; row; row = next) {
         next = row->next;
-        if (row->kind == ROW_POLYGONS && cancel_row(workspace, edgework->canceller, row)) {
+        if (row->kind == ROW_POLYGONS &&
+            workspace_cancel_value(workspace, edgework->canceller, &row->value)) {
             pfree(row);
             continue;
         }
@@ -182,7 +143,8 @@ void state_add(UnionState *state, Workspace *workspace, const struct varlena *va
         start_cancelling(state, workspace);
     }
     if (kind == ROW_POLYGONS) {
-        bool complete = cancel(workspace, state->edgework->canceller, &geometry);
+        rest_previous(state->edgework, VARSIZE_ANY(value));
+        bool complete = workspace_cancel(workspace, state->edgework->canceller, &geometry);
         count_memory(state);
         if (complete)
             return;
@@ -216,96 +178,4 @@ void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream
     if (!canceller_read(state->edgework->canceller, stream, &error))
         union_raise(&error);
     count_memory(state);
-}
-
-static struct varlena *dissolve(Workspace *workspace, Canceller *canceller, int32 srid) {
-    Error error;
-    size_t size;
-    if (!union_finish(workspace->tools, canceller, &size, &error))
-        union_raise(&error);
-    size += VARHDRSZ;
-    if (!AllocSizeIsValid(size))
-        ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-                        errmsg("ST_Union: the result has %zu bytes, and a geometry can have 1 GB", size)));
-    struct varlena *result = palloc(size);
-    SET_VARSIZE(result, size);
-    union_write(workspace->tools, srid, (uint8 *)VARDATA(result));
-    return result;
-}
-
-static int compare_rows(const ListCell *left, const ListCell *right) {
-    const Row *a = lfirst(left), *b = lfirst(right);
-    return memcmp(&a->value, &b->value, Min(VARSIZE(&a->value), VARSIZE(&b->value)));
-}
-
-/* Returns NULL if PostGIS has to do it. Sorting makes the result independent of the rows' order. */
-static struct varlena *dissolve_rows(const UnionState *state, Workspace *workspace, List *rows) {
-    Canceller *canceller =
-        require(union_borrow_canceller(workspace->tools, state->waiting_bytes / sizeof(Xy)));
-    list_sort(rows, compare_rows);
-    ListCell *cell;
-    foreach (cell, rows)
-        if (!cancel_row(workspace, canceller, lfirst(cell)))
-            return NULL;
-    return dissolve(workspace, canceller, state->srid);
-}
-
-static bool has_closed_rings(Part polygon) {
-    for (Vertices ring; part_next_ring(&polygon, &ring);)
-        if (ring.count < 4 || !xy_equal(vertex_at(ring, 0), vertex_at(ring, ring.count - 1)))
-            return false;
-    return true;
-}
-
-/* PostGIS returns a lone polygon as it is, valid or not. Returns NULL for anything else. */
-static struct varlena *lone_polygon(const Row *row) {
-    Geometry geometry;
-    Part polygon, second;
-    if (!open_value(&geometry, &row->value) || !geometry.has_box || geometry.has_empty_part)
-        return NULL;
-    Parts parts = geometry_parts(&geometry);
-    if (!parts_next(&parts, &polygon) || parts_next(&parts, &second) || !has_closed_rings(polygon))
-        return NULL;
-    const uint8 *shape = (const uint8 *)(polygon.counts - 2);
-    size_t header_size = geometry.shape - (const uint8 *)&row->value,
-           size = header_size + (geometry.end - shape);
-    struct varlena *result = palloc(size);
-    memcpy(mempcpy(result, &row->value, header_size), shape, geometry.end - shape);
-    SET_VARSIZE(result, size);
-    return result;
-}
-
-static bool needs_postgis(const UnionState *state, const Row *row) {
-    Geometry geometry;
-    return row->kind == ROW_OTHER || (row->kind == ROW_EMPTY && state->is_pairwise &&
-                                      open_value(&geometry, &row->value) && geometry.srid != state->srid);
-}
-
-static struct varlena *finish_waiting(const UnionState *state, Workspace *workspace) {
-    List *polygons = NIL;
-    for (Row *row = state->first; row; row = row->next)
-        if (row->kind == ROW_POLYGONS)
-            polygons = lappend(polygons, row);
-    if (list_length(polygons) > 1)
-        return dissolve_rows(state, workspace, polygons);
-    if (polygons == NIL || state->is_pairwise)
-        return NULL;
-    struct varlena *lone = lone_polygon(linitial(polygons));
-    return lone ? lone : dissolve_rows(state, workspace, polygons);
-}
-
-struct varlena *state_finish(UnionState *state, Workspace *workspace) {
-    bool has_others = false;
-    for (const Row *row = state->first; row && !has_others; row = row->next)
-        has_others = needs_postgis(state, row);
-    struct varlena *area = state->edgework ? dissolve(workspace, state->edgework->canceller, state->srid)
-                           : has_others    ? NULL
-                                           : finish_waiting(state, workspace);
-    if (area && !has_others)
-        return area;
-    List *values = area ? list_make1(area) : NIL;
-    for (Row *row = state->first; row; row = row->next)
-        values = lappend(values, &row->value);
-    return state->is_pairwise ? stock_union_pairwise(&workspace->stock, values)
-                              : stock_union(&workspace->stock, values);
 }

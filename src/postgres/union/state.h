@@ -6,13 +6,7 @@
 #ifndef SELION_POSTGRES_UNION_STATE_H
 #define SELION_POSTGRES_UNION_STATE_H
 
-#include "fmgr.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
-
-#include "geom/union/union.h"
-#include "postgres/union/stock.h"
+#include "postgres/union/workspace.h"
 
 typedef enum { ROW_POLYGONS, ROW_EMPTY, ROW_OTHER } RowKind;
 
@@ -32,15 +26,6 @@ typedef struct {
     bool is_pairwise; /* ST_MemUnion, whose odd cases differ from ST_Union's */
 } UnionState;
 
-/* What one call site keeps from row to row and from group to group. */
-typedef struct {
-    UnionTools *tools;
-    Stock stock;
-    MemoryContextCallback release;
-} Workspace;
-
-Workspace *workspace_of(FunctionCallInfo fcinfo);
-
 UnionState *state_create(MemoryContext context, bool is_pairwise);
 void state_add(UnionState *state, Workspace *workspace, const struct varlena *value);
 
@@ -52,9 +37,5 @@ void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream
 
 /* Leaves the state usable. Returns NULL for SQL's NULL. */
 struct varlena *state_finish(UnionState *state, Workspace *workspace);
-
-static inline bool open_value(Geometry *geometry, const struct varlena *value) {
-    return geometry_open(geometry, VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value));
-}
 
 #endif

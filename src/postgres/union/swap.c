@@ -48,9 +48,10 @@ static bool reads_foreign_table(Node *node, void *context) {
 }
 
 /* Whether a column's declared type leaves nothing for Selion to do. */
-static bool is_for_postgis(Node *argument) {
+static bool is_for_postgis(Node *argument, bool is_pairwise) {
+    uint32 types = LINE_TYPES | (is_pairwise ? POINT_TYPES : TYPE_BIT(GEOMETRY_MULTIPOINT));
     int32 typmod = exprTypmod(argument);
-    return typmod >= 0 && ((typmod & 3) != 0 || (TYPE_BIT(typmod >> 2 & 0x1f) & (POINT_TYPES | LINE_TYPES)));
+    return typmod >= 0 && ((typmod & 3) != 0 || (TYPE_BIT(typmod >> 2 & 0x1f) & types));
 }
 
 typedef struct {
@@ -63,7 +64,7 @@ static void swap(Oid *function, Node *argument, const Scope *scope) {
             continue;
         Oid own = catalog_function(own_aggregates + is_pairwise);
         /* A foreign server can be sent PostGIS's aggregate, and swap it there. */
-        if (OidIsValid(own) && !is_for_postgis(argument) && catalog_may_execute(*function) &&
+        if (OidIsValid(own) && !is_for_postgis(argument, is_pairwise) && catalog_may_execute(*function) &&
             catalog_may_execute(own) && !reads_foreign_table((Node *)scope->level, scope->top)) {
             *function = own;
             transfer_expect();

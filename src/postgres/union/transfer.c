@@ -101,6 +101,8 @@ bytea *transfer_write(const UnionState *state) {
     header.has_edges = state_canceller(state) != NULL;
     for (const Row *row = state->first; row; row = row->next)
         header.row_count++;
+    if (header.has_edges)
+        (void)canceller_settle(state_canceller(state)); /* it only makes the body smaller */
     size_t size = 0;
     write_body(state, (Stream){.write = count_bytes, .context = &size});
     if (size / 1024 > Min((size_t)work_mem * 16, 64 * 1024)) {

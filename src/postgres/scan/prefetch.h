@@ -1,0 +1,19 @@
+/* A scan of long rows spends most of its time waiting for memory, since the processor cannot guess the next
+ * page. But a table that was read in order mostly lies in consecutive buffers. A wrong guess costs little,
+ * and cannot fault. The loops over vertices fetch ahead in the same way; this covers what lies between. */
+#ifndef SELION_POSTGRES_SCAN_PREFETCH_H
+#define SELION_POSTGRES_SCAN_PREFETCH_H
+
+#include "storage/bufmgr.h"
+
+#include "geom/geometry.h"
+
+/* Fetches the next page's header, and its bytes around the place where this value starts. */
+static inline void prefetch_next_page(const void *value) {
+    uintptr_t start = (uintptr_t)value;
+    prefetch_page_ahead((const void *)(start - (start - (uintptr_t)BufferBlocks) % BLCKSZ));
+    for (uintptr_t line = start - 128; line <= start + 64; line += 64)
+        prefetch_page_ahead((const void *)line);
+}
+
+#endif

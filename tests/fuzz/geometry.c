@@ -1,0 +1,42 @@
+/* Opens the input as a serialized geometry, measures it, and unions it. */
+#include <stdlib.h>
+
+#include "geom/measure.h"
+#include "geom/union/union.h"
+
+static bool never(void) {
+    return false;
+}
+
+static void union_alone(const Geometry *geometry) {
+    UnionTools *tools = union_tools_create(1, never);
+    Canceller *canceller = union_borrow_canceller(tools, 0);
+    Error error;
+    bool complete;
+    size_t size;
+    if (!union_add(tools, canceller, geometry, &complete, &error) ||
+        !union_finish(tools, canceller, &size, &error))
+        abort();
+    uint8_t *bytes = malloc(size);
+    union_write(tools, geometry->srid, bytes);
+    Geometry result;
+    if (!geometry_open(&result, bytes, size) || result.srid != geometry->srid)
+        abort();
+    free(bytes);
+    union_tools_free(tools);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    Geometry geometry;
+    if (!geometry_open(&geometry, data, size))
+        return 0;
+    box_round_outward(geometry_box(&geometry));
+    if (measure_accepts(&geometry)) {
+        measure_area(&geometry);
+        measure_length(&geometry);
+        measure_perimeter(&geometry);
+    }
+    if (union_accepts(&geometry))
+        union_alone(&geometry);
+    return 0;
+}

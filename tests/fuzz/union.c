@@ -1,0 +1,115 @@
+/* Reads the input as a partial union's state, and also as rings on a small lattice, turned and shaken so that
+ * their edges almost coincide. Their union must survive a transfer, and be its own union. */
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "geom/measure.h"
+#include "geom/union/union.h"
+
+enum { MOST_CORNERS = 6, MOST_BYTES = 600 };
+
+static void require(bool condition) {
+    if (!condition)
+        abort();
+}
+
+static bool never(void) {
+    return false;
+}
+
+typedef struct {
+    const uint8_t *next;
+    size_t left;
+} Input;
+
+static bool read_input(void *context, void *bytes, size_t size) {
+    Input *input = context;
+    if (size > input->left)
+        return false;
+    memcpy(bytes, input->next, size);
+    *input = (Input){input->next + size, input->left - size};
+    return true;
+}
+
+static void write_buffer(void *buffer, const void *bytes, size_t size) {
+    require(buffer_append(buffer, bytes, size));
+}
+
+/* Returns the area. */
+static double add(UnionTools *tools, Canceller *canceller, const void *bytes, size_t size) {
+    Geometry geometry;
+    Error error;
+    bool complete;
+    require(geometry_open(&geometry, bytes, size) &&
+            union_add(tools, canceller, &geometry, &complete, &error));
+    return measure_area(&geometry);
+}
+
+static void add_rings(UnionTools *tools, Canceller *canceller, Input input) {
+    uint8_t style[2] = {0}, corners, codes[MOST_CORNERS][2];
+    read_input(&input, style, sizeof style);
+    double cosine = cos(style[0]), sine = sin(style[0]), shift = style[1] % 4 * 3.3;
+    double shake = ldexp(1, style[1] / 4 % 16 - 54);
+    while (read_input(&input, &corners, 1) &&
+           read_input(&input, codes, (corners = 3 + corners % 4) * sizeof *codes)) {
+        struct {
+            uint32_t padding, header, type, rings, count, more_padding;
+            Xy points[MOST_CORNERS + 1];
+        } polygon = {.type = GEOMETRY_POLYGON, .rings = 1, .count = corners + 1U};
+        for (int i = 0; i <= corners; i++) {
+            const uint8_t *code = codes[i % corners];
+            double x = code[0] % 8, y = code[1] % 8;
+            polygon.points[i] = (Xy){x * cosine - y * sine + shift + (code[0] >> 3) * shake,
+                                     x * sine + y * cosine + shift + (code[1] >> 3) * shake};
+        }
+        add(tools, canceller, &polygon.header, sizeof polygon - sizeof polygon.padding);
+    }
+}
+
+static Buffer finish(UnionTools *tools, Canceller *canceller) {
+    Buffer result = {0};
+    Error error;
+    size_t size;
+    require(union_finish(tools, canceller, &size, &error) && buffer_reset(&result, size));
+    union_write(tools, 0, result.data);
+    return result;
+}
+
+static void check_rings(UnionTools *tools, Input input) {
+    Canceller *canceller = canceller_create();
+    add_rings(tools, canceller, input);
+    Buffer state = {0}, direct = finish(tools, canceller);
+    require(canceller_rest(canceller));
+    canceller_write(canceller, (Stream){.write = write_buffer, .context = &state});
+    canceller_free(canceller);
+
+    Error error;
+    canceller = union_borrow_canceller(tools, 0);
+    require(canceller_read(
+        canceller, (Stream){.read = read_input, .context = &(Input){state.data, state.size}}, &error));
+    Buffer transferred = finish(tools, canceller);
+    double area = add(tools, union_borrow_canceller(tools, 0), transferred.data, transferred.size);
+
+    canceller = union_borrow_canceller(tools, 0);
+    require(fabs(add(tools, canceller, direct.data, direct.size) - area) < 1e-9);
+    Buffer again = finish(tools, canceller);
+    require(again.size == direct.size && memcmp(again.data, direct.data, direct.size) == 0);
+    Buffer *buffers[] = {&state, &direct, &transferred, &again};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    UnionTools *tools = union_tools_create(1, never);
+    check_rings(tools, (Input){data, MIN(size, MOST_BYTES)});
+
+    /* The second word counts the points, for which room is made at once. */
+    Canceller *canceller = union_borrow_canceller(tools, 0);
+    Error error;
+    size_t result_size;
+    if (size >= 8 && ((const Count *)data)[1] <= size &&
+        canceller_read(canceller, (Stream){.read = read_input, .context = &(Input){data, size}}, &error))
+        union_finish(tools, canceller, &result_size, &error);
+    union_tools_free(tools);
+    return 0;
+}
