@@ -1,15 +1,19 @@
 /* Chains open ways: always on with the earliest unused way that fits.
  *
- * That rule is serial, but a chain starts only when every earlier way is used. So each way guesses its chain
- * as if it started one and just the earlier ways were used. If some of the guesses take each of a relation's
- * ways exactly once, none took a way from another, and they are its chains. A relation whose chains are long
- * or compete for ways is walked by one thread instead, over the numbers of its ends alone. */
+ * That rule is serial, but there are two ways round it.
+ *
+ * - A chain starts only when every earlier way is used. So each way guesses its chain as if it started one
+ * and just the earlier ways were used. If some of the guesses take each of a relation's ways exactly once,
+ * none took a way from another, and they are its chains. This settles short chains, at junctions of any size.
+ * - Where every end meets exactly one other there is no choice, and the chains are cycles of any length.
+ *
+ * Any other relation is walked by one thread, over the numbers of its ends alone. */
 #include "cuda/rings.h"
 
 namespace gpu {
 namespace {
 
-enum : uint32_t { LONGEST_GUESS = 7 };
+enum : uint32_t { LONGEST_GUESS = 7, LONGEST_WALK = 1 << 16 };
 
 /* A way in a chain, by the end at which the chain enters it. */
 struct Step {
@@ -105,8 +109,8 @@ const bool *pick_guesses(Work &work, const Rings ways, const Guess *guesses) {
 }
 
 /* Writes the steps of the relations whose guesses fit, and returns for each relation whether they do not. */
-const bool *write_guesses(Work &work, const Rings ways, const Ranges relations, const EndDirectory directory,
-                          Step *steps) {
+bool *write_guesses(Work &work, const Rings ways, const Ranges relations, const EndDirectory directory,
+                    Step *steps) {
     bool *is_tangled = work.take_filled<bool>(relations.count, false);
     const Scope scope(work.scratch);
     Guess *guesses = work.take<Guess>(ways.count);
@@ -129,6 +133,64 @@ const bool *write_guesses(Work &work, const Rings ways, const Ranges relations, 
             steps[first + places.starts[way] - places.starts[first] + i] = {guesses[way].ends[i], !i};
     });
     return is_tangled;
+}
+
+/* A stretch of a cycle from some end on. */
+struct Run {
+    uint32_t after, lowest_end, steps_to_lowest;
+};
+
+DEVICE uint32_t junction_size(const EndDirectory &directory, uint32_t junction, uint32_t most) {
+    uint32_t size = 1;
+    while (size < most && junction + size < directory.end_count &&
+           directory.ends[junction + size].key == junction)
+        size++;
+    return size;
+}
+
+/* Entering a way at an end leads on to one other end. The runs double until each has gone round its cycle. */
+const Run *go_round_cycles(Work &work, const EndDirectory directory, const Selection ways) {
+    const uint32_t count = 2 * ways.count;
+    Run *runs = work.take<Run>(count), *longer = work.take<Run>(count);
+    for_each(work, count, [=] DEVICE(uint32_t i) {
+        const uint32_t end = 2 * ways.items[i / 2] + i % 2;
+        const Keyed *pair = directory.ends + directory.junctions[end ^ 1];
+        const uint32_t next = saturated(pair[0].value ^ pair[1].value ^ end ^ 1);
+        runs[i] = {2 * ways.before[next / 2] + next % 2, end, 0};
+    });
+    for (uint32_t length = 1; length < ways.count; length *= 2, std::swap(runs, longer))
+        for_each(work, count, [=] DEVICE(uint32_t i) {
+            const Run first = runs[i], second = runs[first.after];
+            longer[i] = second.lowest_end < first.lowest_end
+                            ? Run{second.after, second.lowest_end, length + second.steps_to_lowest}
+                            : Run{second.after, first.lowest_end, first.steps_to_lowest};
+        });
+    return runs;
+}
+
+/* Writes the steps of those tangled relations that are only cycles, which are then tangled no more. */
+void write_cycles(Work &work, const Rings ways, const EndDirectory directory, bool *is_tangled, Step *steps) {
+    const Scope scope(work.scratch);
+    bool *has_choice = work.take_filled<bool>(ways.relation_count, false);
+    for_each(work, directory.end_count, [=] DEVICE(uint32_t end) {
+        if (junction_size(directory, directory.junctions[end], 3) != 2)
+            has_choice[ways.owners[end / 2]] = true;
+    });
+    const Selection picked = select(work, ways.count, [=] DEVICE(uint32_t way) {
+        return is_tangled[ways.owners[way]] && !has_choice[ways.owners[way]];
+    });
+    const Run *runs = go_round_cycles(work, directory, picked);
+    /* A cycle is there in both directions. The chain is the one that enters its first way at the start. */
+    uint32_t *order = work.take<uint32_t>(picked.count);
+    for_each(work, picked.count, [=] DEVICE(uint32_t i) { order[i] = 2 * i + runs[2 * i].lowest_end % 2; });
+    sort_by(work, order, picked.count, 64, [=] DEVICE(uint32_t i) {
+        return uint64_t{runs[i].lowest_end} << 32 | (0 - runs[i].steps_to_lowest);
+    });
+    for_each(work, picked.count, [=] DEVICE(uint32_t i) {
+        steps[picked.items[i]] = {2 * picked.items[order[i] / 2] + order[i] % 2,
+                                  !runs[order[i]].steps_to_lowest};
+        is_tangled[ways.owners[picked.items[i]]] = false;
+    });
 }
 
 DEVICE void walk_chains(EndDirectory directory, uint32_t first_way, uint32_t end_way, Step *steps) {
@@ -170,9 +232,14 @@ Rings chain_ways(Work &work, const Rings &ways) {
         const Scope scope(work.scratch);
         const Ranges relations = rings_by_relation(work, ways);
         const EndDirectory directory = index_all_ends(work, ways);
-        const bool *is_tangled = write_guesses(work, ways, relations, directory, steps);
-        const Selection tangled =
-            select(work, relations.count, [=] DEVICE(uint32_t i) { return is_tangled[i]; });
+        bool *is_tangled = write_guesses(work, ways, relations, directory, steps);
+        write_cycles(work, ways, directory, is_tangled, steps);
+        const Alarm alarm = work.card.alarm;
+        const Selection tangled = select(work, relations.count, [=] DEVICE(uint32_t i) {
+            if (is_tangled[i] && relations.size(i) > LONGEST_WALK)
+                alarm.raise(TANGLED);
+            return is_tangled[i];
+        });
         for_each_alone(work.card.stream, tangled.count, [=] DEVICE(uint32_t i) {
             const uint32_t *bounds = relations.starts + tangled.items[i];
             walk_chains(directory, bounds[0], bounds[1], steps + bounds[0]);

@@ -1,26 +1,16 @@
 /* The file as chunks: runs of blobs that are inflated and outlined together.
  *
- * Host threads read a chunk through the ferries, and a side stream inflates it while the main stream decodes
- * an earlier one. A chunk stays on the device for later passes until its room is needed. It then waits in
- * host memory or, past the limit on that, is read again. */
+ * The next chunks load while one is decoded. A chunk stays on the device for later passes until its room is
+ * needed. It then waits in host memory or, past the limit on that, is read again. */
 #ifndef SELION_CUDA_CHUNKS_H
 #define SELION_CUDA_CHUNKS_H
 
 #include <deque>
 
-#include "cuda/outline.h"
+#include "cuda/loader.h"
 #include "cuda/storage.h"
 
 namespace gpu {
-
-/* A team inflates some tens of megabytes a second, so all would wait for a larger blob. */
-enum : uint32_t { LARGEST_DEVICE_BLOB = 1 << 20 };
-
-struct BlobPlan {
-    uint32_t raw_size;
-    uint32_t zlib_start; /* within the blob; 0 if the host inflates it */
-    bool is_plain_zlib, is_compressed;
-};
 
 /* Where a chunk's strings and entries are in its listing. */
 struct Listing {
@@ -28,19 +18,19 @@ struct Listing {
 };
 
 struct Chunk {
-    Chunk(Pool &pool, size_t first) : first_blob(first), loading(pool, false) {}
+    Chunk(Pool &pool, size_t first) : first_blob(first), compressed(pool, false) {}
 
-    size_t first_blob, blob_count = 0, raw_size = 0;
-    enum { ABSENT, INFLATING, READY } state = ABSENT;
+    size_t first_blob, blob_count = 0;
+    enum { ABSENT, LOADING, READY } state = ABSENT;
     bool is_counted = false;
     Tally count = {};
     Storage blocks, listing; /* the inflated bytes and their outlines; what was found in them */
     size_t outlines_place = 0;
     Listing places = {};
     uintptr_t spilled_from = 0; /* where the strings on the host think that the bytes are */
-    Arena loading;
+    Arena compressed;
     Outline outline = {};
-    Stream stream = nullptr;
+    Loading loading = {};
 };
 
 class Chunks {
@@ -60,31 +50,23 @@ class Chunks {
      * call. */
     const Chunk &open(size_t number, Element kind, bool reads_ahead);
     void drop(size_t number);
-    /* Sentences on the blobs that the host inflates. */
-    std::vector<std::string> notes() const;
 
-    double reading_seconds = 0, waiting_seconds = 0;
+    Loader loader;
+    double reading_seconds = 0, waiting_seconds = 0; /* in the background; in `open` */
     size_t spilled_bytes = 0;
 
   private:
-    void plan_blobs();
     void start(Chunk &chunk);
-    void read(Chunk &chunk, const std::vector<BlockOutline> &blocks);
     void finish(Chunk &chunk);
     void restore(Chunk &chunk);
     void spill(Chunk &chunk);
     bool evict();
 
     Work &work_;
-    const PbfFile &file_;
-    std::vector<BlobPlan> blobs_;
     std::deque<Chunk> chunks_;
-    Inflater inflaters_[FERRIES] = {};
-    size_t host_room_, current_ = 0, starts_ = 0;
+    size_t host_room_, current_ = 0;
     bool is_reading_ahead_ = false;
 };
-
-double seconds_now();
 
 } // namespace gpu
 

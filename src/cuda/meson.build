@@ -6,7 +6,7 @@ endif
 add_languages('cpp', native: false)
 cuda_arguments = ['-DSELION_VERSION="@0@"'.format(meson.project_version()), '-ffp-contract=off',
                   '-fno-strict-aliasing']
-cuda_host_library = static_library('cuda_host', 'arrays.cpp', 'chunks.cpp', 'pool.cpp', 'module.cpp',
+cuda_host_library = static_library('cuda_host', 'arrays.cpp', 'chunks.cpp', 'loader.cpp', 'pool.cpp', 'module.cpp',
                                    'passes.cpp', 'projection.cpp', 'storage.cpp', cpp_args: cuda_arguments,
                                    override_options: 'cpp_std=gnu++17', dependencies: osm_dependency,
                                    gnu_symbol_visibility: 'hidden')

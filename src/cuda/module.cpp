@@ -9,7 +9,7 @@ using namespace gpu;
 struct GpuReader {
     GpuReader(const GpuJob &given)
         : job(given), card(card_open(), card_close), pool(card->number, job.options->device_memory),
-          profile_memory(pool, false), work{*card, pool, {pool, true}, job.options->threads, nullptr} {
+          profile_memory(pool, false), work{*card, pool, {pool, true}, job.options->threads, nullptr, {}} {
         *card->alarm.flag = NO_TROUBLE;
     }
 
@@ -70,7 +70,7 @@ void begin_layer(GpuReader &reader) {
         device_copy(reader.card->stream, profile, reader.job.profile, sizeof *profile);
         reader.work.profile = profile;
         reader.passes = std::make_unique<Passes>(reader.work, reader.job);
-        for (const std::string &text : reader.passes->chunks.notes())
+        for (const std::string &text : reader.passes->chunks.loader.notes())
             note(reader, text);
     }
     reader.passes->start(reader.table);
@@ -90,11 +90,11 @@ void note_layer(GpuReader &reader) {
                          " MiB of inflated blocks wait in the CPU's memory: the GPU's budget is short");
     char text[512];
     snprintf(text, sizeof text,
-             "%s: built on %s in %.1f ms (reading %.1f, waiting for blocks %.1f, decoding %.1f); peak device "
+             "%s: built on %s in %.1f ms (waiting for blocks %.1f, decoding %.1f; reading %.1f meanwhile); "
+             "peak device "
              "memory %zu MiB",
              selion_layer_name(reader.table.layer), reader.card->name.c_str(), 1e3 * reader.seconds,
-             1e3 * reading, 1e3 * waiting, 1e3 * (reader.seconds - reading - waiting),
-             mebibytes(reader.pool.peak()));
+             1e3 * waiting, 1e3 * (reader.seconds - waiting), 1e3 * reading, mebibytes(reader.pool.peak()));
     note(reader, text);
 }
 

@@ -6,7 +6,7 @@ namespace gpu {
 namespace {
 
 /* In inflated bytes. Decoding them takes about ten times as much memory. */
-enum : size_t { LARGEST_SLICE = 96 << 20, LARGEST_SLICE_FOR_HOST = 8 << 20, SLICES_IN_BUDGET = 56 };
+enum : size_t { LARGEST_SLICE = 96 << 20, LARGEST_SLICE_FOR_HOST = 8 << 20, SLICES_IN_BUDGET = 40 };
 
 enum : unsigned {
     RELATION_LAYERS = 1 << SELION_MULTILINESTRINGS | 1 << SELION_MULTIPOLYGONS | 1 << SELION_OTHER_RELATIONS
@@ -63,7 +63,7 @@ void Passes::begin_step() {
     } else {
         size_t bytes = 0, bits = 1 << 16;
         for (size_t i = 0; i < chunks.size(); i++)
-            bytes += chunks.may_have(i, ELEMENT_RELATION) ? chunks[i].raw_size : 0;
+            bytes += chunks.may_have(i, ELEMENT_RELATION) ? chunks[i].blocks.size() : 0;
         while (bits < bytes / 2)
             bits *= 2;
         wanted_memory_.clear();

@@ -1,6 +1,5 @@
 #include "cuda/work.h"
 
-#include <algorithm>
 #include <exception>
 
 namespace gpu {
@@ -14,6 +13,8 @@ void Work::check() {
         throw Declined{"a block looks damaged"};
     case UNUSUAL:
         throw Declined{"a block has an unusual encoding"};
+    case TANGLED:
+        throw Declined{"a huge relation's rings can only be chained one way at a time"};
     default:
         throw Declined{"a position is at the edge of what the target CRS can show"};
     }
@@ -50,8 +51,9 @@ void Work::with_ferries(size_t count, const std::function<void(size_t task, int 
             return false;
         }
     };
+    const std::lock_guard<std::mutex> lock(ferry_lock);
     Error error;
-    if (parallel_for(count, std::min<int>(threads, FERRIES), run_task, &shared, &error))
+    if (parallel_for(count, ferry_count(), run_task, &shared, &error))
         return;
     for (const std::exception_ptr &thrown : shared.thrown)
         if (thrown)

@@ -5,6 +5,8 @@
 #ifndef SELION_CUDA_WORK_H
 #define SELION_CUDA_WORK_H
 
+#include <mutex>
+
 #include "cuda/launch.h"
 #include "cuda/pool.h"
 
@@ -18,6 +20,7 @@ struct Work {
     Arena scratch;
     int threads;
     const Profile *profile; /* on the device */
+    std::mutex ferry_lock;
 
     template <class T> T *take(size_t count) {
         return scratch.take<T>(count);
@@ -54,7 +57,11 @@ struct Work {
     /* Sorts the values by their keys, and spoils the keys. */
     void sort(uint64_t *keys, uint32_t *values, uint32_t count, int bits);
 
-    /* Runs tasks on host threads, each with a ferry of its own, and rethrows what one of them throws. */
+    int ferry_count() const {
+        return std::min<int>(threads, FERRIES);
+    }
+    /* Runs tasks on host threads, each with a ferry of its own, and rethrows what one of them throws. Any
+     * thread may call it. */
     void with_ferries(size_t count, const std::function<void(size_t task, int ferry)> &run);
 };
 

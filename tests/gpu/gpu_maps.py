@@ -57,6 +57,23 @@ def tangle(seed, relations=200, shuffled=False):
     return elements
 
 
+def loops(seed):
+    """Relations of separate rings, each cut into many ways that come in any order and direction."""
+    rng = random.Random(seed)
+    yield from (Node(node, *on_circle(node, 9000)) for node in range(9000))
+    free = iter(rng.sample(range(9000), 9000))
+    relations, ways = [], []
+    for relation in range(12):
+        first = len(ways)
+        for size in rng.choices([2, 3, 8, 16, 17, 150], k=rng.randint(1, 5)):
+            ring = [next(free) for _ in range(size)]
+            ways += [list(pair)[:: rng.choice([1, -1])] for pair in pairwise([*ring, ring[0]])]
+        members = rng.sample(range(first, len(ways)), len(ways) - first - (relation % 4 == 3))
+        relations.append(Relation(relation, [("way", way, "") for way in members], TAGS))
+    yield from (Way(number, nodes) for number, nodes in enumerate(ways))
+    yield from relations
+
+
 def star(members, shape):
     """One relation whose ways all meet at node 0."""
     tips = range(1, members + 1)

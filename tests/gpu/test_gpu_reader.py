@@ -13,7 +13,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from gpu_maps import star, tangle
+from gpu_maps import loops, star, tangle
 from hard_relations import holes, junction
 from pbf_writer import Block, Encoding, Node, Relation, Way, framed, frames, header, write_pbf
 
@@ -192,6 +192,16 @@ def test_a_huge_blob_is_inflated_on_the_cpu(reader):
 @pytest.mark.parametrize("shape", ["petals", "out then back", "spokes", "parallel", "shuffled petals"])
 def test_many_ways_at_one_junction(reader, shape):
     reader.compare_on_gpu(reader.write(star(3000, shape)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_cycles(reader, seed):
+    reader.compare_on_gpu(reader.write(loops(seed)))
+
+
+def test_the_cpu_takes_over_a_huge_tangle(reader):
+    outcome = reader.compare(reader.write(star(70_000, "shuffled petals")))
+    assert outcome.status == 0 and "one way at a time" in outcome.handover
 
 
 def test_large_relations(reader):

@@ -1,0 +1,218 @@
+#include "cuda/loader.h"
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <utility>
+
+namespace gpu {
+namespace {
+
+enum : size_t {
+    BLOCK_ALIGNMENT = 16,
+    BLOBS_PER_TASK = 64,
+    /* A host thread inflates about this many times as fast as a team, but teams come in thousands. */
+    HOST_SPEED = 6,
+    ALWAYS_ON_DEVICE = 1 << 20,
+    /* The usual blob starts with these two keys, each followed by a size. */
+    RAW_SIZE_KEY = 2 << 3 | WIRE_VARINT,
+    ZLIB_KEY = CODEC_ZLIB << 3 | WIRE_LENGTH
+};
+
+void require_input(bool ok) {
+    if (!ok)
+        throw Declined{"a blob cannot be read"};
+}
+
+BlobPlan plan_blob(const PbfFile &file, const BlobPlace &place) {
+    Error error;
+    uint8_t head[16];
+    ByteRange in = {head, head + std::min<size_t>(sizeof head, place.size)};
+    require_input(pbf_read(&file, place.offset, bytes_size(in), head, &error));
+    uint64_t key, raw_size, size;
+    if (wire_varint(&in, &key) && key == RAW_SIZE_KEY && wire_varint(&in, &raw_size) &&
+        raw_size <= MAX_BLOB_SIZE && wire_varint(&in, &key) && key == ZLIB_KEY && wire_varint(&in, &size) &&
+        size == place.size - static_cast<size_t>(in.at - head))
+        return {saturated(raw_size), saturated(in.at - head), true, true};
+    std::vector<uint8_t> bytes(place.size);
+    Blob blob;
+    require_input(pbf_read(&file, place.offset, place.size, bytes.data(), &error) &&
+                  blob_parse({bytes.data(), bytes.data() + bytes.size()}, &blob, &error));
+    return {blob.raw_size, 0, false, blob.codec != CODEC_RAW};
+}
+
+/* A stretch of the file that goes to the device as it is. */
+struct Piece {
+    uint64_t offset;
+    size_t size, stored_start;
+};
+
+/* Adds a blob to the pieces, and returns where it will be among the stored bytes. */
+size_t add_to_pieces(std::vector<Piece> &pieces, const BlobPlace &place) {
+    enum { USUAL_FRAME = 64 };
+    if (pieces.empty())
+        pieces.push_back({place.offset, 0, 0});
+    else if (const Piece last = pieces.back(); place.offset > last.offset + last.size + USUAL_FRAME)
+        pieces.push_back({place.offset, 0, last.stored_start + last.size});
+    pieces.back().size = place.offset + place.size - pieces.back().offset;
+    while (pieces.back().size > FERRY_SIZE) {
+        const Piece whole = pieces.back();
+        pieces.back().size = FERRY_SIZE;
+        pieces.push_back(
+            {whole.offset + FERRY_SIZE, whole.size - FERRY_SIZE, whole.stored_start + FERRY_SIZE});
+    }
+    return pieces.back().stored_start + pieces.back().size - place.size;
+}
+
+/* A thread inherits its mask, and signals are for the program's own threads. */
+class SignalsBlocked {
+  public:
+    SignalsBlocked() {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &previous_);
+    }
+    ~SignalsBlocked() {
+        pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
+    }
+
+  private:
+    sigset_t previous_;
+};
+
+} // namespace
+
+double seconds_now() {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+void Loading::wait() const {
+    reading.wait();
+    device_wait(stream);
+}
+
+Loader::Loader(Work &work, const PbfFile &file) : work_(work), file_(file), blobs_(file.blob_count) {
+    work_.with_ferries(round_up(blobs_.size(), BLOBS_PER_TASK) / BLOBS_PER_TASK, [&](size_t task, int) {
+        for (size_t i = task * BLOBS_PER_TASK; i < std::min(blobs_.size(), (task + 1) * BLOBS_PER_TASK); i++)
+            blobs_[i] = plan_blob(file_, file_.blobs[i]);
+    });
+}
+
+Loader::~Loader() {
+    if (last_reading_.valid())
+        last_reading_.wait();
+    for (Inflater &inflater : inflaters_)
+        inflater_free(&inflater);
+}
+
+size_t Loader::room(size_t blob) const {
+    return round_up(blobs_[blob].raw_size + 1, BLOCK_ALIGNMENT);
+}
+
+/* The device takes as long as its largest blob. The host gets as many of the largest as makes the sum of the
+ * two times least. */
+void Loader::share_out(size_t first, size_t count) {
+    std::vector<BlobPlan *> large;
+    for (size_t i = first; i < first + count; i++)
+        if (blobs_[i].zlib_start && blobs_[i].raw_size > ALWAYS_ON_DEVICE)
+            large.push_back(&blobs_[i]);
+    std::sort(large.begin(), large.end(), [](auto *a, auto *b) { return a->raw_size > b->raw_size; });
+    size_t best = 0, least = SIZE_MAX;
+    for (size_t moved = 0, bytes = 0; moved <= large.size(); moved++) {
+        const size_t next = moved < large.size() ? large[moved]->raw_size : 0;
+        const size_t time =
+            std::max<size_t>(next, ALWAYS_ON_DEVICE) + bytes / (HOST_SPEED * work_.ferry_count());
+        best = time < least ? moved : best;
+        least = std::min(time, least);
+        bytes += next;
+    }
+    std::for_each_n(large.begin(), best, [](BlobPlan *blob) { blob->zlib_start = 0; });
+}
+
+std::vector<std::string> Loader::notes() const {
+    size_t large = 0, other = 0;
+    for (const BlobPlan &blob : blobs_) {
+        large += blob.is_plain_zlib && !blob.zlib_start;
+        other += blob.is_compressed && !blob.is_plain_zlib;
+    }
+    std::vector<std::string> notes;
+    const std::string of_all = " of " + std::to_string(blobs_.size()) + " blobs are inflated on the CPU: ";
+    if (large)
+        notes.push_back(std::to_string(large) + of_all + "they are over 1 MiB, and too few to fill the GPU");
+    if (other)
+        notes.push_back(std::to_string(other) + of_all + "they are not zlib in its usual layout");
+    return notes;
+}
+
+struct Loader::Load {
+    const BlobPlace *places;
+    Outline outline;
+    Stream stream;
+    std::vector<BlockOutline> blocks;
+    std::vector<size_t> host_blobs;
+    std::vector<Piece> pieces;
+    std::vector<ZlibStream> streams;
+    uint8_t *stored;
+    const ZlibStream *device_streams;
+};
+
+void Loader::read(const Load &load) {
+    const UsingCard using_card(work_.card.number);
+    work_.with_ferries(load.pieces.size(), [&](size_t task, int number) {
+        const Ferry &ferry = work_.card.ferries[number];
+        const Piece &piece = load.pieces[task];
+        Error error;
+        require_input(pbf_read(&file_, piece.offset, piece.size, ferry.bytes, &error));
+        ferry.send(load.stored + piece.stored_start, piece.size);
+    });
+    inflate_streams(load.stream, load.device_streams, saturated(load.streams.size()), load.stored,
+                    load.outline.raw, work_.card.alarm);
+    work_.with_ferries(load.host_blobs.size(), [&](size_t task, int number) {
+        const Ferry &ferry = work_.card.ferries[number];
+        const size_t blob = load.host_blobs[task];
+        const BlockOutline &block = load.blocks[blob];
+        Error error;
+        ByteRange raw;
+        require_input(blob_load(&file_, &load.places[blob], &inflaters_[number], &raw, &error) &&
+                      bytes_size(raw) == block.raw_size);
+        for (size_t at = 0; at < block.raw_size; at += FERRY_SIZE) {
+            const size_t size = std::min<size_t>(FERRY_SIZE, block.raw_size - at);
+            memcpy(ferry.bytes, raw.at + at, size);
+            ferry.send(load.outline.raw + block.raw_start + at, size);
+        }
+    });
+    count_blocks(load.stream, load.outline, work_.card.alarm);
+}
+
+Loading Loader::load(size_t first, const Outline &outline, Arena &memory) {
+    const Stream stream = work_.card.side_streams[loads_++ % SIDE_STREAMS];
+    Load load = {file_.blobs + first, outline, stream, {}, {}, {}, {}, nullptr, nullptr};
+    for (size_t i = 0, at = 0; i < outline.block_count; at += room(first + i++)) {
+        const BlobPlan &blob = blobs_[first + i];
+        load.blocks.push_back({saturated(at), blob.raw_size, {}, {}, {}});
+        if (blob.zlib_start)
+            load.streams.push_back({saturated(add_to_pieces(load.pieces, load.places[i]) + blob.zlib_start),
+                                    load.places[i].size - blob.zlib_start, saturated(at), blob.raw_size});
+        else
+            load.host_blobs.push_back(i);
+    }
+    const Piece last = load.pieces.empty() ? Piece{} : load.pieces.back();
+    load.stored = memory.take<uint8_t>(round_up(last.stored_start + last.size, sizeof(uint32_t)));
+    load.device_streams = work_.upload(load.streams, memory);
+    device_copy(work_.card.stream, outline.blocks, load.blocks.data(),
+                load.blocks.size() * sizeof(BlockOutline));
+    /* The memory may have been the main stream's until now. */
+    work_.check();
+
+    const SignalsBlocked blocked;
+    last_reading_ = std::async([this, load = std::move(load), earlier = last_reading_]() mutable {
+        if (earlier.valid())
+            std::exchange(earlier, {}).wait();
+        const double began = seconds_now();
+        read(load);
+        return seconds_now() - began;
+    });
+    return {last_reading_, stream};
+}
+
+} // namespace gpu
