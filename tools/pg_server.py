@@ -22,20 +22,6 @@ def output(*command: str | Path) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
-def sanitizer_environment(library: Path) -> dict[str, str]:
-    """A sanitized library needs its runtime loaded first, in a server that was built without it."""
-    runtime = re.search(r"libasan\S* => (\S+)", output("ldd", library))
-    if not runtime:
-        return {}
-    # ASan must find the C++ runtime at start-up to intercept GEOS's exceptions.
-    cxx = re.findall(r"libstdc\+\+\S* => (\S+)", output("ldd", library))
-    return {
-        "LD_PRELOAD": " ".join([runtime[1], *cxx]),
-        "ASAN_OPTIONS": "detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0",
-        "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
-    }
-
-
 class Server:
     """A cluster in a temporary folder, which is also its socket's folder: use it as libpq's host."""
 
@@ -77,13 +63,11 @@ class Server:
         subprocess.run(
             [self.bindir / "initdb", *options, data], check=True, stdout=subprocess.DEVNULL, **self.owner
         )
-        inherited = {name: os.environ[name] for name in ("PATH", "SELION_SIMD") if name in os.environ}
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [self.bindir / "postgres", "-D", data, *(f"--{k}={v}" for k, v in self.settings.items())],
                 stdout=log,
                 stderr=log,
-                env={**inherited, **sanitizer_environment(EXTENSION / "selion.so")},
                 **self.owner,
             )
         while "ready to accept connections" not in self.log.read_text():

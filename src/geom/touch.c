@@ -53,6 +53,46 @@ static bool may_lie_within(Edge edge, Xy point, double margin) {
            !(side_of(edge.from, edge.to, point, margin) & (SIDE_LEFT | SIDE_RIGHT));
 }
 
+/* For edges that share a vertex. */
+static bool may_overlap(Edge first, Edge second, double margin) {
+    return may_lie_within(first, second.from, margin) || may_lie_within(first, second.to, margin) ||
+           may_lie_within(second, first.from, margin) || may_lie_within(second, first.to, margin);
+}
+
+typedef struct {
+    double margin;
+    int64_t unjoined; /* edges less the pairs that share a vertex */
+} SelfMeeting;
+
+static inline unsigned note_self_contact(void *context, Edge first, Edge second) {
+    SelfMeeting *self = context;
+    bool is_later = first.run > second.run || (first.run == second.run && first.number > second.number);
+    if (is_later || xy_equal(first.from, first.to) || xy_equal(second.from, second.to))
+        return 0;
+    if (first.run == second.run && first.number == second.number) {
+        self->unjoined++;
+        return 0;
+    }
+    bool at_from = edge_ends_at(second, first.from), at_to = edge_ends_at(second, first.to);
+    if (!at_from && !at_to)
+        return contact_of_edges(first.from, first.to, second.from, second.to, self->margin);
+    self->unjoined--;
+    return (at_from && at_to) || may_overlap(first, second, self->margin) ? CONTACT_UNSURE : 0;
+}
+
+/* GEOS tells the sides of an edge by its ring's orientation, which is wrong somewhere if rings meet. */
+static bool has_simple_rings(const Shape *shape, StopFlag stop) {
+    Outline *outline = (Outline *)shape->outline;
+    if (outline->has_polygons && outline->simplicity == SIMPLICITY_UNKNOWN) {
+        SelfMeeting self = {margin_in(outline->box), 0};
+        unsigned contacts = meet_shapes(shape, shape, (Meeting){0, ~0U, stop, note_self_contact, &self});
+        if (*stop)
+            return false;
+        outline->simplicity = contacts || self.unjoined ? SIMPLICITY_TANGLED : SIMPLICITY_SIMPLE;
+    }
+    return outline->simplicity != SIMPLICITY_TANGLED;
+}
+
 /* A point has no ends, and neither has a closed line. */
 static bool is_line_end(const Shape *shape, Xy point) {
     const Run *first = outline_runs(shape->outline), *last = first + shape->outline->run_count - 1;
@@ -68,11 +108,7 @@ static inline unsigned note_touch(void *context, Edge first, Edge second) {
         return contact == CONTACT_TOUCH ? CONTACT_UNSURE : contact;
     }
     bool is_common = at_from && at_to && !xy_equal(first.from, first.to);
-    if (may_lie_within(first, second.from, touches->margin) ||
-        may_lie_within(first, second.to, touches->margin) ||
-        may_lie_within(second, first.from, touches->margin) ||
-        may_lie_within(second, first.to, touches->margin) ||
-        !mark_edge(&touches->traces[0], first, is_common) ||
+    if (may_overlap(first, second, touches->margin) || !mark_edge(&touches->traces[0], first, is_common) ||
         !mark_edge(&touches->traces[1], second, is_common))
         return CONTACT_UNSURE;
     touches->has_common_edge |= is_common;
@@ -157,6 +193,8 @@ Verdict relate_touching(SpatialRelation relation, const Shape *first, const Shap
     bool is_first_area = first->outline->has_polygons, is_second_area = second->outline->has_polygons;
     bool has_area = is_first_area || is_second_area;
     if (!has_area && (first->outline->chain_count > 1 || second->outline->chain_count > 1))
+        return VERDICT_UNSURE;
+    if (!has_simple_rings(first, stop) || !has_simple_rings(second, stop))
         return VERDICT_UNSURE;
     Touches touches;
     touches.traces[0].shape = first;

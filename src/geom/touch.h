@@ -5,8 +5,8 @@
 #include "geom/relate.h"
 
 /* For shapes with regular outlines that touch and are not collections, unless one is points and the other
- * polygons, and for the relations that tell boundaries from interiors. A vertex on the inside of an edge
- * leaves the verdict unsure. */
+ * polygons, and for the relations that tell boundaries from interiors. A vertex on the inside of an edge,
+ * or rings that meet each other or themselves, leave the verdict unsure. */
 Verdict relate_touching(SpatialRelation relation, const Shape *first, const Shape *second, StopFlag stop);
 
 #endif

@@ -13,7 +13,9 @@ def test_version_matches_the_control_file(db):
 
 def test_does_nothing_in_a_database_without_the_extension(server):
     with server.connect(server.create_database("template0")) as db:
-        assert db.execute("SELECT count(*) FROM pg_class a JOIN pg_class b ON a.oid = b.oid").fetchone()[0] > 0
+        assert (
+            db.execute("SELECT count(*) FROM pg_class a JOIN pg_class b ON a.oid = b.oid").fetchone()[0] > 0
+        )
         db.execute("CREATE EXTENSION postgis")
         db.execute(TABLE)
         assert not joins(db, QUERY)

@@ -154,6 +154,18 @@ def test_invalid_polygons_meet_as_in_stock(db):
         check_where_stock_varies(db, condition)
 
 
+def test_polygon_that_crosses_itself_touches_as_in_stock(db):
+    """GEOS takes the lobe that winds the other way for inside out."""
+    load(db, "a", ["POLYGON((0 0, 4 0, 5 3, 7 3, 7 0.5, 3.3 2.9, 0 4, 0 0))"], only_valid=False)
+    load(db, "b", ["POLYGON((7 3, 7 0.5, 9 2, 7 3))", "POLYGON((0 0, 0 4, -2 2, 0 0))"] * 20)
+    db.execute("INSERT INTO b VALUES (99, 'POLYGON((0 0, 4 0, 2 -2, 0 0))')")
+    if has_old_geos(db):
+        pytest.skip("this GEOS fails on it")
+    query = pairs("ST_Touches(a.geom, b.geom)")
+    assert len(check(db, query)) < 41
+    assert measured_join(db, query)["Passed to PostGIS"] == 41
+
+
 ODD_VALUES = [
     None,
     *(f"{kind} EMPTY" for kind in ["POINT", "LINESTRING", "POLYGON", "MULTIPOLYGON", "GEOMETRYCOLLECTION"]),

@@ -23,6 +23,7 @@
 #define PROBE_VERTEX 1.5
 #define PAIR 40.0
 #define SKIPPED_PAIR 4.0
+#define TRACED_VERTEX 50.0
 #define PAIR_VERTEX 4.0
 #define BITMAP_ROW 250.0
 #define INDEX_LOOKUP 6000.0
@@ -30,6 +31,7 @@
 #define STOCK_PAIR 1500.0
 #define STOCK_BOX_PAIR 200.0
 #define STOCK_PAIR_VERTEX 30.0
+#define STOCK_TRACED_VERTEX 120.0
 
 /* With less than this for stock to do, the lookups' own work decides, and stock has less to set up. */
 #define SMALL_JOIN 1.5e6
@@ -62,16 +64,25 @@ static double stored_bytes(const Request *request, int input) {
     return 62 + (vertices > 1 ? 80 + 18 * vertices : 0) + other_columns;
 }
 
+/* Whether a test follows both outlines to their ends, and does not stop at the first contact. */
+static bool traces_edges(const Request *request) {
+    SpatialRelation relation = request->predicate->relation;
+    return Min(request->vertices[LEFT], request->vertices[RIGHT]) > 1 && relation != RELATION_INTERSECTS &&
+           relation != RELATION_WITHIN_DISTANCE;
+}
+
 static double stock_pair(const Request *request) {
-    return request->predicate->kind == PREDICATE_BOXES
-               ? STOCK_BOX_PAIR
-               : STOCK_PAIR + STOCK_PAIR_VERTEX * (request->vertices[LEFT] + request->vertices[RIGHT]);
+    if (request->predicate->kind == PREDICATE_BOXES)
+        return STOCK_BOX_PAIR;
+    double vertices = request->vertices[LEFT] + request->vertices[RIGHT];
+    return STOCK_PAIR + vertices * (traces_edges(request) ? STOCK_TRACED_VERTEX : STOCK_PAIR_VERTEX);
 }
 
 static double own_pair(const Request *request) {
+    double vertices = Min(request->vertices[LEFT], request->vertices[RIGHT]);
     if (request->predicate->kind == PREDICATE_SPHERE)
-        return STOCK_PAIR + STOCK_PAIR_VERTEX * Min(request->vertices[LEFT], request->vertices[RIGHT]);
-    return PAIR + PAIR_VERTEX * Min(request->vertices[LEFT], request->vertices[RIGHT]);
+        return STOCK_PAIR + vertices * STOCK_PAIR_VERTEX;
+    return PAIR + vertices * (traces_edges(request) ? TRACED_VERTEX : PAIR_VERTEX);
 }
 
 static bool stops_at_first_match(const Request *request) {

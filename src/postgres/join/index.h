@@ -23,9 +23,9 @@ typedef struct {
 } Bucket;
 
 enum {
-MAX_BUCKETS = 1024,
-TREE_BYTES_PER_ROW = 22, /* the most that a row adds to its bucket's offsets and tree, */
-MAX_TREE_ROUNDING = sizeof(RtreeNode) * (RTREE_MAX_HEIGHT + 1) * MAX_BUCKETS, /* but for unused lanes */
+    MAX_BUCKETS = 1024,
+    TREE_BYTES_PER_ROW = 22, /* the most that a row adds to its bucket's offsets and tree, */
+    MAX_TREE_ROUNDING = sizeof(RtreeNode) * (RTREE_MAX_HEIGHT + 1) * MAX_BUCKETS, /* but for unused lanes */
 };
 
 /* A dsa_pointer in a parallel join, and else a plain one. */

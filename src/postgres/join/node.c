@@ -164,7 +164,8 @@ static void initialize_shared(CustomScanState *node, ParallelContext *parallel, 
     use_shared_index(join, shared);
     for (int i = 0; i < COUNTER_COUNT; i++)
         pg_atomic_init_u64(&join->workers_counters[i], 0);
-    join->index.region = region_create(&join->index.shared->region, join_memory * 1024ULL + MAX_TREE_ROUNDING, parallel->seg);
+    join->index.region =
+        region_create(&join->index.shared->region, join_memory * 1024ULL + MAX_TREE_ROUNDING, parallel->seg);
     SharedFileSetInit(&join->index.shared->files, parallel->seg);
     index_init_shared(join->index.shared, parallel->nworkers + 1);
 }
