@@ -40,7 +40,7 @@ class Case:
     group: str
     name: str
     peer: str
-    target: float  # the least ratio that meets the goal
+    target: float | None  # the least ratio that meets the goal
     measure: Callable[[], Figures]
     headline: bool = False
 

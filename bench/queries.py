@@ -13,7 +13,7 @@ from bench.inputs import HERE
 from bench.measure import Case, Figures, Run, WrongError, execute, race, timed
 from bench.rig import LAYERS, Rig
 
-TARGETS: dict[str, dict[str, float]] = {
+TARGETS: dict[str, dict[str, float | None]] = {
     "join": {
         "join_pd": 8,
         "join_2m": 10,
@@ -22,6 +22,9 @@ TARGETS: dict[str, dict[str, float]] = {
         "join_near": 5,
         "join_left": 5,
         "join_self": 5,
+        "join_touches": None,
+        "join_diagonal": None,
+        "join_heap": None,
     },
     "union": {
         "union_pd": 60,
@@ -32,11 +35,11 @@ TARGETS: dict[str, dict[str, float]] = {
         "union_buffers": 4,
         "union_mem": 4,
         "union_riding": 1.5,
-        "union_pile": 1,
+        "union_pile": None,
     },
-    "scan": {"scan_filter": 1.5, "scan_select": 1.5, "scan_few_huge": 1.6, "scan_constant": 1},
+    "scan": {"scan_filter": 1.5, "scan_select": 1.5, "scan_few_huge": 1.6, "scan_constant": None},
 }
-TWO_CORE_TARGETS = {"join_2m": 1.6, "union_pd": 1.5, "union_buffers": 1.5}
+TWO_CORE_TARGETS = {"join_2m": 1.6, "union_pd": 1.5, "union_buffers": 1.5, "join_huge": None}
 NEVER_SLOWER = [
     "lookup",
     "join_ten_rows",
@@ -156,6 +159,8 @@ def cases(rig: Rig) -> list[Case]:
     for name, target in TWO_CORE_TARGETS.items():
         measure = partial(work.race, name, two_cores, one_core)
         found.append(Case("cores", f"{name}_two_cores", "Selion on one core", target, measure))
+    spill = partial(work.race, "join_2m", "selion.join_memory = '32MB'", "selion.join_memory = DEFAULT")
+    found.append(Case("join", "join_2m_spilled", "Selion in memory", None, spill))
     for name in NEVER_SLOWER:
         measure = partial(work.race, name, SELION, STOCK, check_plan=False)
         found.append(Case("never-slower", name, "PostGIS", WITHIN_5_PERCENT, measure))

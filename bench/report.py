@@ -40,8 +40,8 @@ def result_row(case: Case, figures: Figures) -> str:
         case.peer,
         amount(figures.peer, figures.unit),
         f"{rounded(figures.ratio)}x",
-        f"{round(case.target, 2):g}x",
-        "yes" if figures.ratio >= case.target else "NO",
+        "" if case.target is None else f"{round(case.target, 2):g}x",
+        "" if case.target is None else "yes" if figures.ratio >= case.target else "NO",
     )
 
 

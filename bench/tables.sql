@@ -25,6 +25,15 @@ WHERE (landuse IS NOT NULL OR boundary IS NOT NULL) AND ST_IsValid(geom);
 -- name: buffers
 SELECT id, ST_Buffer(geom, 0.0003) AS geom FROM pois WHERE id % 8 = 0;
 
+-- name: squares
+SELECT ST_MakeEnvelope(x, y, x + 1, y + 1) AS geom FROM generate_series(0, 999) x, generate_series(0, 999) y;
+-- name: huge_circles
+SELECT ST_Buffer(ST_Point(250 * i, 500), 200, 50000) AS geom FROM generate_series(1, 3) i;
+-- name: diagonal
+SELECT 'LINESTRING(0 0.5, 999.5 1000)'::geometry AS geom;
+-- name: heap
+SELECT ST_Point(500.5, 500.5) AS geom FROM generate_series(1, 1000000);
+
 -- name: two_squares
 SELECT ST_MakeEnvelope(i, 0, i + 1, 1) AS geom FROM generate_series(0, 1) AS i;
 -- name: triples
