@@ -30,6 +30,7 @@ enum { PROGRAM_MEMORY = 24 << 20, THREAD_MEMORY = 40 << 20, DIRECTORY_RATIO = 32
 typedef struct {
     struct ArrowArray batch;
     uint64_t rows, vertices;
+    size_t resume_at;
     Buffer problems, slices;
     IdMap entries;
 } TaskResult;
@@ -46,6 +47,7 @@ struct Extract {
     const Step *step;
     Pipeline *pipeline; /* of the step, or NULL before it starts */
     size_t task_count, tasks_taken;
+    size_t resume_at; /* in the task taken last, or 0 if that is done */
 };
 
 static void discard_result(void *pointer) {
@@ -64,19 +66,20 @@ static Buffer take_buffer(Buffer *buffer) {
     return taken;
 }
 
-static bool run_task(void *context, int number, size_t task, void **out, Error *error) {
-    Extract *extract = context;
+static bool run_from(Extract *extract, int number, size_t task, size_t element, void **out, Error *error) {
     Worker *worker = &extract->workers[number];
     Features *features = &worker->features;
     TaskResult *result = calloc(1, sizeof *result);
     if (!result)
         return fail_memory(error);
     features_begin(features, extract->layer);
+    worker->resume_at = element;
     bool ok = extract->step->pass->run(worker, task, error);
     if (!ok && worker->place && (error->code == EBADMSG || error->code == EOVERFLOW))
         pbf_blame(extract->index.file, worker->place, error);
     *result = (TaskResult){.rows = features_row_count(features),
                            .vertices = BUFFER_COUNT(&features->vertices, Location),
+                           .resume_at = worker->resume_at,
                            .problems = take_buffer(&features->problems),
                            .slices = take_buffer(&worker->slices),
                            .entries = worker->entries};
@@ -90,6 +93,10 @@ static bool run_task(void *context, int number, size_t task, void **out, Error *
         discard_result(result);
     }
     return ok;
+}
+
+static bool run_task(void *context, int number, size_t task, void **out, Error *error) {
+    return run_from(context, number, task, 0, out, error);
 }
 
 static bool is_built(const Extract *extract, const Pass *pass) {
@@ -166,7 +173,7 @@ static bool end_step(Extract *extract, Error *error) {
 static bool collect(Extract *extract, TaskResult *result, selion_summary *summary, Error *error) {
     const selion_callbacks *callbacks = &extract->index.options->callbacks;
     const Step *step = extract->step;
-    const double done = (double)++extract->tasks_taken / (double)extract->task_count;
+    const double done = (double)extract->tasks_taken / (double)extract->task_count;
     if (callbacks->progress &&
         !callbacks->progress(callbacks->context, (step->from + done * (step->to - step->from)) / 100))
         return fail(error, ECANCELED, "cancelled");
@@ -185,9 +192,15 @@ static bool collect(Extract *extract, TaskResult *result, selion_summary *summar
 
 static bool take_result(Extract *extract, struct ArrowArray *batch, selion_summary *summary, Error *error) {
     void *taken;
-    if (!pipeline_next(extract->pipeline, &taken, error))
+    extract->tasks_taken += !extract->resume_at;
+    /* The rest of a task is made here, a batch at a time, with the last worker's state, which no thread has.
+     */
+    if (!(extract->resume_at ? run_from(extract, extract->threads - 1, extract->tasks_taken - 1,
+                                        extract->resume_at, &taken, error)
+                             : pipeline_next(extract->pipeline, &taken, error)))
         return false;
     TaskResult *result = taken;
+    extract->resume_at = result->resume_at;
     const bool ok = collect(extract, result, summary, error);
     if (ok) {
         *batch = result->batch;
@@ -205,7 +218,7 @@ bool extract_next(Extract *extract, struct ArrowArray *batch, selion_summary *su
             extract->step++;
         else if (!extract->pipeline)
             ok = begin_step(extract, error);
-        else if (pipeline_finished(extract->pipeline))
+        else if (pipeline_finished(extract->pipeline) && !extract->resume_at)
             ok = end_step(extract, error);
         else
             ok = take_result(extract, batch, summary, error);
@@ -216,6 +229,7 @@ bool extract_next(Extract *extract, struct ArrowArray *batch, selion_summary *su
 void extract_stop(Extract *extract) {
     pipeline_stop(extract->pipeline);
     extract->pipeline = NULL;
+    extract->resume_at = 0;
 }
 
 void extract_start(Extract *extract, selion_layer layer, Encoder encoder) {
@@ -253,6 +267,7 @@ Extract *extract_new(const PbfFile *file, const Profile *profile, const ReadOpti
                      .profile = profile,
                      .options = options,
                      .blobs = calloc(file->blob_count + 1, sizeof(BlobFacts))};
+    index->full_batch_size = MIN(MAX(options->memory / 256, THREAD_MEMORY / 4), MAX_BATCH_TEXT / 2);
     const uint64_t for_caches = for_data / 8;
     store_init(&index->store, for_data - for_caches);
     extract->workers = calloc((size_t)threads, sizeof(Worker));

@@ -18,7 +18,7 @@ static void column_free(TextColumn *column) {
 void features_begin(Features *features, selion_layer layer) {
     features->layer = layer;
     features->rows.size = features->paths.size = features->vertices.size = 0;
-    features->metadata.size = features->problems.size = 0;
+    features->metadata.size = features->problems.size = features->text_size = 0;
     for (int column = 0; column < features->profile->layers[layer].column_count; column++)
         column_clear(&features->columns[column]);
     column_clear(&features->map_keys);
@@ -88,6 +88,7 @@ static inline uint8_t *reserve_text(RowText *text, TextColumn *column, size_t si
 }
 
 static inline bool end_cell(RowText *text, TextColumn *column, size_t size) {
+    text->features->text_size += size;
     const Cell cell = {text->row, (uint32_t)(column->bytes.size += size)};
     return buffer_append(&column->cells, &cell, sizeof cell) || fail_memory(text->error);
 }

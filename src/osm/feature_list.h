@@ -44,6 +44,7 @@ typedef struct {
     Buffer rows, paths, vertices, metadata;
     TextColumn columns[MAX_COLUMNS]; /* by the layer's column number */
     TextColumn map_keys, map_values; /* the tag list as a map: a cell per entry */
+    size_t text_size;
     Buffer problems;
     Buffer tag_numbers, key_hashes; /* scratch */
 } Features;
@@ -59,13 +60,17 @@ bool features_add_problem(Features *features, selion_problem problem, Element el
                           Error *error);
 
 static inline bool fail_batch_limit(Error *error) {
-    return fail(error, EOVERFLOW,
-                "the block's features are over the limit of %d vertices or 1 GiB of text a column",
+    return fail(error, EOVERFLOW, "a feature or a batch is over the limit of %d vertices or 1 GiB of text",
                 MAX_BATCH_VERTICES);
 }
 
 static inline size_t features_row_count(const Features *features) {
     return BUFFER_COUNT(&features->rows, Row);
+}
+
+/* About the memory of the features and of their encoded copy. */
+static inline size_t features_size(const Features *features) {
+    return 3 * (features->vertices.size + features->paths.size) + 2 * features->text_size;
 }
 
 static inline uint32_t features_path_start(const Features *features, size_t row) {

@@ -31,6 +31,7 @@ typedef struct {
     const Profile *profile;
     const ReadOptions *options;
     Filter filter;
+    size_t full_batch_size;
     Store store;
     bool builds_on_the_way; /* the running pass is to do the work of its `on_the_way` too */
     Buffer blob_runs;       /* Slice: the scan's tasks */
@@ -52,6 +53,9 @@ typedef struct {
     const BlobPlace *place; /* of the blob that is in `block`, or NULL */
     IdAccess access;
     Features features;
+    /* A task starts at this element of its own. It stops early if its batch is full, and then leaves here
+     * where to go on; else 0. */
+    size_t resume_at;
     /* The task's output, besides the features. */
     IdMap entries;
     Buffer slices;
@@ -89,6 +93,12 @@ static inline IdValue *worker_find(Worker *worker, const IdMap *map, const Buffe
     const bool ok = found ? id_map_find(map, &worker->access, BUFFER_ITEMS(ids, int64_t), count, found, error)
                           : fail_memory(error);
     return ok ? found : NULL;
+}
+
+/* A few bytes can name the same long way or string again and again, so a task's input does not bound its
+ * output. */
+static inline bool worker_batch_is_full(const Worker *worker) {
+    return features_size(&worker->features) > worker->index->full_batch_size;
 }
 
 /* Whether a task is in the partition that the options ask for. */

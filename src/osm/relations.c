@@ -283,15 +283,17 @@ static bool visit_relations(Worker *worker, size_t task, bool (*take)(Worker *, 
     const Slice slice = BUFFER_ITEMS(&worker->index->relation_slices, Slice)[task];
     if (!worker_load_blob(worker, slice.blob, error))
         return false;
-    for (size_t i = slice.first; i < slice.first + slice.count; i++) {
+    size_t i = worker->resume_at;
+    for (; i < slice.count && !worker_batch_is_full(worker); i++) {
         Relation relation;
-        const ElementPlace place = worker->block.outline.relations.places[i];
+        const ElementPlace place = worker->block.outline.relations.places[slice.first + i];
         if (!may_be_in_layer(place, worker->features.layer))
             continue;
         if (!read_relation(worker, place, &relation, error) ||
             (relation.route.layer == worker->features.layer && !take(worker, &relation, error)))
             return false;
     }
+    worker->resume_at = i < slice.count ? i : 0;
     return true;
 }
 

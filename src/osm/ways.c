@@ -169,7 +169,9 @@ ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, unsigned wanted, WayT
         return false;
     const Outline *outline = &worker->block.outline;
     worker->records.size = worker->record_ids.size = worker->record_offsets.size = 0;
-    for (ElementPlace *place = outline->ways.places, *end = place + outline->ways.count; place < end;) {
+    ElementPlace *place = outline->ways.places + worker->resume_at,
+                 *end = outline->ways.places + outline->ways.count;
+    while (place < end && !worker_batch_is_full(worker)) {
         worker->pairs.size = worker->pending.size = 0;
         for (size_t size = 0; place < end && size < BYTES_AT_ONCE; place++) {
             if (wanted == WANT_AREAS && !may_be_in_layer(*place, SELION_MULTIPOLYGONS))
@@ -184,6 +186,7 @@ ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, unsigned wanted, WayT
             !take_pending(worker, wanted, take, error))
             return false;
     }
+    worker->resume_at = place < end ? (size_t)(place - outline->ways.places) : 0;
     return way_records_store(worker, error);
 }
 

@@ -190,6 +190,21 @@ def test_spilling_changes_nothing(write, selion, tmp_path, monkeypatch):
         read(big, memory="10M")
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_small_block_with_a_large_output_comes_in_several_batches(write, threads):
+    nodes = [Node(node, node, node % 7) for node in range(1, 2001)]
+    ways = [Way(way, range(1, 2001), NAME) for way in range(1, 501)]
+    routes = [
+        Relation(route, [("way", 10 * route + i, "") for i in range(10)], {"type": "route"})
+        for route in range(1, 50)
+    ]
+    path = write([*nodes, *ways, *routes])
+    expected = read(path, memory="100G")
+    for layer, table in read(path, memory="400M", threads=threads).items():
+        assert table == expected[layer]
+        assert table["geometry"].num_chunks > 2 * expected[layer]["geometry"].num_chunks or not table
+
+
 def test_layers_can_be_read_in_any_order_again_and_after_a_partial_read(write):
     path = write(make_town(10), block_size=100)
     expected = read(path)
