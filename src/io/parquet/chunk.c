@@ -187,8 +187,8 @@ static void finish_values(ChunkEncoder *encoder, FieldType type) {
     }
 }
 
-/* The low bytes of coordinates are noise: entropy coding more than doubles their time and saves a tenth. They get
- * the level of zstd that only looks for repeats, at every eighth byte. */
+/* The low bytes of coordinates are noise: entropy coding more than doubles their time and saves a tenth. They
+ * get the level of zstd that only looks for repeats, at every eighth byte. */
 static int compression_level(FieldType type) {
     return type == FIELD_WKB || type == FIELD_FLOAT ? -7 : 1;
 }
@@ -212,16 +212,19 @@ static size_t make_header(ChunkEncoder *encoder, size_t compressed_size) {
     return encoder->header.size;
 }
 
-/* The header holds the compressed size. Its length is guessed, so that large pages seldom have to be moved. */
+/* The header holds the compressed size. Its length is guessed, so that large pages seldom have to be moved.
+ */
 static bool compress_page(ChunkEncoder *encoder, int level, Error *error) {
     const Buffer *page = &encoder->page;
     const size_t bound = ZSTD_compressBound(page->size), guess = make_header(encoder, page->size / 2);
     if (bound > INT32_MAX)
-        return fail(error, ENOTSUP, "the column %s exceeds Parquet's limit of 2 GB a page", encoder->leaf->path[0]->name);
+        return fail(error, ENOTSUP, "the column %s exceeds Parquet's limit of 2 GB a page",
+                    encoder->leaf->path[0]->name);
     uint8_t *out = buffer_reserve(encoder->out, 2 * guess + bound);
     if (!out || (!encoder->compressor && !(encoder->compressor = ZSTD_createCCtx())))
         return fail_memory(error);
-    const size_t size = ZSTD_compressCCtx(encoder->compressor, out + guess, bound, page->data, page->size, level);
+    const size_t size =
+        ZSTD_compressCCtx(encoder->compressor, out + guess, bound, page->data, page->size, level);
     if (ZSTD_isError(size))
         return fail(error, ENOMEM, "zstd: %s", ZSTD_getErrorName(size));
     const size_t header_size = make_header(encoder, size);
