@@ -62,6 +62,8 @@ bool Chunks::may_have(size_t number, Element kind) const {
 }
 
 void Chunks::start(Chunk &chunk) {
+    /* Each later free would wait for an inflate, so room for the next few chunks is made at once. */
+    work_.pool.free_spares(2 * chunk.blocks.size());
     try {
         chunk.blocks.allocate(work_.pool);
         point_outline(chunk);

@@ -123,6 +123,10 @@ void device_wait(Stream stream) {
     require(cudaStreamSynchronize(native(stream)));
 }
 
+void device_wait_for_all() noexcept {
+    cudaDeviceSynchronize();
+}
+
 void device_check_launch() {
     require(cudaGetLastError());
 }

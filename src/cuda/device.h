@@ -91,6 +91,7 @@ void device_free(void *memory) noexcept;
 void device_copy(Stream stream, void *to, const void *from, size_t size);
 void device_fill(Stream stream, void *to, uint8_t byte, size_t size);
 void device_wait(Stream stream);
+void device_wait_for_all() noexcept;
 void device_check_launch();
 /* A cudaEvent_t. */
 void *event_record(Stream stream);

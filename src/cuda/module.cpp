@@ -119,9 +119,10 @@ void read_batch(GpuReader &reader, ArrowDeviceArray *out, selion_summary *summar
         note_layer(reader);
 }
 
-/* Kernels may still be running, and may raise the alarm, until the memory has been freed. */
+/* Kernels may still be running, and may raise the alarm, until the device has been waited for. */
 void free_working_memory(GpuReader &reader) {
     reader.passes.reset();
+    device_wait_for_all();
     reader.profile_memory.clear();
     reader.work.scratch.clear();
     reader.pool.free_spares();

@@ -1,7 +1,9 @@
 #include "cuda/pool.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
+#include <mutex>
 
 namespace gpu {
 namespace {
@@ -22,17 +24,50 @@ size_t granted_size(size_t size) {
 
 } // namespace
 
+struct Stock {
+    struct Spare {
+        uint8_t *memory;
+        size_t size;
+    };
+
+    int card = 0;
+    std::atomic<size_t> allocated = 0;
+    std::mutex lock; /* for the rest */
+    bool keeps_spares = false;
+    std::vector<Spare> spares;
+
+    void free(Spare spare) {
+        device_free(spare.memory);
+        allocated -= spare.size;
+    }
+    void put(Spare spare) {
+        const std::lock_guard<std::mutex> guard(lock);
+        keeps_spares ? spares.push_back(spare) : free(spare);
+    }
+};
+
 void Release::operator()(uint8_t *memory) const noexcept {
-    const UsingCard using_card(card);
-    device_free(memory);
-    *ledger -= size;
+    const UsingCard using_card(stock->card);
+    device_wait_for_all();
+    stock->put({memory, size});
 }
 
-Pool::Pool(int card, size_t limit) : card_(card), limit_(limit), separate_(getenv("SELION_CUDA_SEPARATE")) {}
+Pool::Pool(int card, size_t limit)
+    : stock_(std::make_shared<Stock>()), limit_(limit), separate_(getenv("SELION_CUDA_SEPARATE")) {
+    stock_->card = card;
+    stock_->keeps_spares = !separate_;
+}
+
+Pool::~Pool() {
+    std::unique_lock<std::mutex> guard(stock_->lock);
+    stock_->keeps_spares = false;
+    guard.unlock();
+    free_spares();
+}
 
 void Pool::measure_budget() {
     const size_t free = device_free_memory();
-    budget_ = *ledger_ + free - std::min<size_t>(free / 2, LEFT_FREE);
+    budget_ = stock_->allocated + free - std::min<size_t>(free / 2, LEFT_FREE);
     if (limit_)
         budget_ = std::min(budget_, limit_);
 }
@@ -45,23 +80,34 @@ size_t Pool::slab_size() const {
 }
 
 Allocation Pool::take_spare(size_t size) {
-    const auto excess = [&](const Allocation &spare) { return spare.get_deleter().size - size; };
+    const std::lock_guard<std::mutex> guard(stock_->lock);
+    std::vector<Stock::Spare> &spares = stock_->spares;
     /* The excess of a spare that is too small wraps around. */
-    const auto best = std::min_element(spares_.begin(), spares_.end(),
-                                       [&](const auto &a, const auto &b) { return excess(a) < excess(b); });
-    if (best == spares_.end() || excess(*best) > size / 4)
+    const auto best = std::min_element(spares.begin(), spares.end(), [&](const auto &a, const auto &b) {
+        return a.size - size < b.size - size;
+    });
+    if (best == spares.end() || best->size - size > size / 4)
         return {};
-    Allocation spare = std::move(*best);
-    spares_.erase(best);
+    Allocation spare(best->memory, Release{stock_, best->size});
+    spares.erase(best);
     return spare;
 }
 
 Allocation Pool::allocate(size_t size) {
-    void *memory = *ledger_ + size <= budget_ ? device_allocate(size) : nullptr;
+    void *memory = stock_->allocated + size <= budget_ ? device_allocate(size) : nullptr;
     if (!memory)
         return {};
-    peak_ = std::max(peak_, *ledger_ += size);
-    return Allocation(static_cast<uint8_t *>(memory), Release{ledger_, size, card_});
+    peak_ = std::max(peak_, stock_->allocated += size);
+    return Allocation(static_cast<uint8_t *>(memory), Release{stock_, size});
+}
+
+bool Pool::free_oldest_spare() {
+    const std::lock_guard<std::mutex> guard(stock_->lock);
+    if (stock_->spares.empty())
+        return false;
+    stock_->free(stock_->spares.front());
+    stock_->spares.erase(stock_->spares.begin());
+    return true;
 }
 
 Allocation Pool::take(size_t size) {
@@ -72,20 +118,19 @@ Allocation Pool::take(size_t size) {
         Allocation allocation = take_spare(size);
         if (allocation || (allocation = allocate(size)))
             return allocation;
-        if (!spares_.empty())
-            spares_.erase(spares_.begin());
-        else if (size > budget_ || !make_room || !make_room())
+        if (!free_oldest_spare() && (size > budget_ || !make_room || !make_room()))
             throw OutOfRoom{};
     }
 }
 
 void Pool::give_back(Allocation allocation) {
-    if (allocation && !separate_)
-        spares_.push_back(std::move(allocation));
+    if (allocation)
+        stock_->put({allocation.release(), allocation.get_deleter().size});
 }
 
-void Pool::free_spares() {
-    spares_.clear();
+void Pool::free_spares(size_t needed) {
+    for (bool is_short = stock_->allocated + needed > budget_; is_short;)
+        is_short = free_oldest_spare();
 }
 
 uint8_t *Arena::take_bytes(size_t size) {

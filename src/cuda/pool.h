@@ -5,7 +5,6 @@
 #ifndef SELION_CUDA_POOL_H
 #define SELION_CUDA_POOL_H
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -14,13 +13,13 @@
 
 namespace gpu {
 
-/* The bytes that are allocated. Batches share it, because they can outlive their reader. */
-using Ledger = std::shared_ptr<std::atomic<size_t>>;
+/* What is allocated, and which of it is spare. Batches share it, because they can outlive their reader. */
+struct Stock;
 
+/* Waits for the whole device, which may still be using the memory. Any thread may call it. */
 struct Release {
-    Ledger ledger;
+    std::shared_ptr<Stock> stock;
     size_t size;
-    int card;
 
     void operator()(uint8_t *memory) const noexcept;
 };
@@ -31,6 +30,7 @@ class Pool {
   public:
     /* A limit of 0 leaves only the card's. */
     Pool(int card, size_t limit);
+    ~Pool();
 
     /* Asks the card how much it has free. */
     void measure_budget();
@@ -46,8 +46,10 @@ class Pool {
 
     /* Throws OutOfRoom. */
     Allocation take(size_t size);
+    /* For memory that only the main stream may still be using. */
     void give_back(Allocation allocation);
-    void free_spares();
+    /* Unless this much fits in the budget beside them. */
+    void free_spares(size_t needed = SIZE_MAX / 2);
 
     /* Called when the budget is short. It gives something back, or returns false. */
     std::function<bool()> make_room;
@@ -55,13 +57,12 @@ class Pool {
   private:
     Allocation take_spare(size_t size);
     Allocation allocate(size_t size);
+    bool free_oldest_spare();
 
-    const int card_;
+    const std::shared_ptr<Stock> stock_;
     const size_t limit_;
     const bool separate_;
     size_t budget_ = 0, peak_ = 0;
-    Ledger ledger_ = std::make_shared<std::atomic<size_t>>(0);
-    std::vector<Allocation> spares_;
 };
 
 /* Arrays that end together. Their memory may be reused at once, which is safe in the order of one stream. */

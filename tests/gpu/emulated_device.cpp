@@ -63,6 +63,8 @@ void device_fill(Stream, void *to, uint8_t byte, size_t size) {
 
 void device_wait(Stream) {}
 
+void device_wait_for_all() noexcept {}
+
 void *event_record(Stream) {
     return new char;
 }

@@ -25,7 +25,7 @@ failures = []
 
 
 def row(name, value, passed=True):
-    print(f"{name:58} {value}{'' if passed else '   FAILED'}", flush=True)
+    print(f"{name:72} {value}{'' if passed else '   FAILED'}", flush=True)
     if not passed:
         failures.append(name)
 
@@ -53,21 +53,24 @@ def same_checksums(name, path, *options):
     row(f"{name}: the CPU's checksums", same, same)
 
 
-def digests(layer, device, fetch):
+def digests(device, path, layer, **options):
     """Of the buffers that a device stream lends, wherever its batches end."""
     hashes = defaultdict(hashlib.md5)
+    fetch = numpy.asarray if device == "cpu" else lambda buffer: cupy.asarray(buffer).get()
 
     def add(column, name):
         valid = column.validity and numpy.unpackbits(fetch(column.validity), bitorder="little")[: len(column)]
         hashes[name, "validity"].update(b"\1" * len(column) if valid is None else valid)
-        if column.format in ("u", "z", "+l"):
+        if column.format in ("u", "z", "+l", "+m"):
             hashes[name, "sizes"].update(numpy.diff(fetch(column.offsets)))
         if not column.children:
             hashes[name, "values"].update(fetch(column.values))
         for child in column.children:
             add(child, f"{name}.{child.name}")
 
-    for batch in selion.read_osm(STATE, layer, device=device, geometry_encoding="geoarrow").batches():
+    for batch in selion.read_osm(
+        path, layer, device=device, geometry_encoding="geoarrow", **options
+    ).batches():
         add(batch, "")
     return {key: value.digest() for key, value in hashes.items()}
 
@@ -146,11 +149,11 @@ def answers():
     same_checksums("city", INPUTS / "city.osm.pbf")
     same_checksums("state", STATE)
     same_checksums("state with --device-memory 1G", STATE, "--device-memory", "1G")
-    for layer in LAYERS:
-        same = digests(layer, "cuda", lambda buffer: cupy.asarray(buffer).get()) == digests(
-            layer, "cpu", numpy.asarray
-        )
-        row(f"state, {layer} in device memory: the CPU's bytes", same, same)
+    cases = [(STATE, layer, {}) for layer in LAYERS]
+    cases += [(INPUTS / "city.osm.pbf", "all", options) for options in ({}, {"tags": "map"})]
+    for path, layer, options in cases:
+        same = digests("cuda", path, layer, **options) == digests("cpu", path, layer, **options)
+        row(f"{path.name}, {layer} {options or ''}: the CPU's bytes on the device", same, same)
     held = cupy.cuda.runtime.malloc(cupy.cuda.runtime.memGetInfo()[0] - 2 * 10**9)
     same_checksums("state with 2 GB of the card free", STATE)
     run = timed(STATE, CUDA, mode="release", runs=2)[1]

@@ -92,6 +92,7 @@ def command(request, selion, tmp_path_factory):
         pytest.skip("the emulated module is built only with -Dtests=true")
     folder = tmp_path_factory.mktemp("emulated")
     (folder / MODULE).symlink_to(emulation)
+    shutil.copy(selion.parent / "time_read", folder)
     return Path(shutil.copy(selion, folder))
 
 
@@ -251,6 +252,20 @@ def test_the_cpu_takes_over_within_a_layer(reader, kind, layer, encoding):
     path.write_bytes(path.read_bytes() + framed("OSMData", Block(unusual).encode([late]), unusual))
     outcome = reader.compare(path, "--device-memory", "6M", "--geometry-encoding", encoding)
     assert outcome.status == 0 and f"{layer}: a block has an unusual encoding" in outcome.handover
+
+
+def device_stream(reader, path, mode, *options):
+    command = [reader.command.parent / "time_read", path, "1", mode, "device=cuda", *options]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_batches_that_are_held_count_against_the_budget(reader):
+    path = reader.write(tangle(5, 1500), block_size=100)
+    rows = sum(layer["rows"] for layer in json.loads(reader.check(path).output)["layers"].values())
+    released = device_stream(reader, path, "release", "device-memory=3M")
+    assert json.loads(released.stdout)["rows"] == rows and "takes over" not in released.stdout
+    held = device_stream(reader, path, "keep", "device-memory=3M")
+    assert held.returncode and "release each before taking the next" in held.stderr
 
 
 def damaged_files(count, of_zlib):
