@@ -23,7 +23,10 @@ STRICT = -Dwerror=true -Dtests=true
 INSTRUMENTED = -Db_lundef=false -Dbuildtype=debugoptimized -Doptimization=1 -Dcuda=disabled
 SANITIZED = $(INSTRUMENTED) -Db_sanitize=address,undefined
 IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
-PYTEST = $(VENV)/bin/python -m pytest -q $(PYTEST_FLAGS)
+# The tests make and delete many clusters, which takes seconds each on a disk.
+ROOMY_TMPFS = $(shell findmnt -nbo TARGET,AVAIL,OPTIONS /dev/shm | awk '$$2 > 6e9 && !/noexec/ { print $$1; exit }')
+PYTEST = env $(addprefix TMPDIR=,$(ROOMY_TMPFS)) $(VENV)/bin/python -m pytest -q --numprocesses auto \
+         --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
 
 # $(call compile,FOLDER,FLAGS) configures only when the flags have changed, so `sudo make install` need not.
 define compile
