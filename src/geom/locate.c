@@ -136,7 +136,7 @@ unsigned locate_point(const Shape *shape, Xy point) {
     locator.on_ring = false;
     locator.part = UINT32_MAX;
     locator.found = locator.in_part = LOCATION_OUTSIDE;
-    if (outline->run_count == 1) {
+    if (outline->run_count <= 1) {
         cross_run(&locator, locator.runs);
     } else {
         locator.ray = locator.spot =

@@ -3,6 +3,8 @@
 #ifndef SELION_GEOM_MEET_H
 #define SELION_GEOM_MEET_H
 
+#include <string.h>
+
 #include "geom/contact.h"
 
 /* A point counts as one edge of no length. */
@@ -84,6 +86,7 @@ ALWAYS_INLINE unsigned meet_run(const Shape *shape, const Run *run, const NearEd
 /* Looks up each run of the shape with fewer runs in the tree of the other, and gathers the tests' bits. */
 ALWAYS_INLINE unsigned meet_shapes(const Shape *first, const Shape *second, Meeting meeting) {
     NearEdges near;
+    memset(near.numbers, 0, sizeof near.numbers);
     near.is_first = first->outline->run_count <= second->outline->run_count;
     near.shape = near.is_first ? first : second;
     const Shape *large = near.is_first ? second : first;

@@ -15,7 +15,7 @@ enum { TYPE_GEOMETRY = 1, TYPE_GEOGRAPHY, TYPE_GEOMETRY_ARRAY };
 #define CATALOG_MAX_ARGUMENTS 4
 
 /* Keep one in a static variable, where it caches its OID: {EXTENSION_POSTGIS, "st_area", {TYPE_GEOMETRY}}. */
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the order that reads best
     Extension extension;
     const char *name;
     Oid arguments[CATALOG_MAX_ARGUMENTS];

@@ -7,8 +7,8 @@ from plans import use_workers
 
 NODE = "Selion Spatial Join"
 RELATIONS = [
-    f"ST_{name}(a.geom, b.geom)"
-    for name in "Intersects Contains Within Covers CoveredBy ContainsProperly Touches Crosses Overlaps".split()
+    *(f"ST_{name}(a.geom, b.geom)" for name in ["Intersects", "Contains", "Within", "Covers", "CoveredBy"]),
+    *(f"ST_{name}(a.geom, b.geom)" for name in ["ContainsProperly", "Touches", "Crosses", "Overlaps"]),
 ]
 
 

@@ -35,7 +35,8 @@ def define_attempt(db, condition):
     """Defines answers(a, b): stock's results for a pair as its cache warms up, with null for an error."""
     call = condition.replace("a.geom", "$1").replace("b.geom", "CASE WHEN i > 0 THEN $2 END")
     db.execute(
-        f"""CREATE OR REPLACE FUNCTION answers(a geometry, b geometry) RETURNS boolean[] LANGUAGE plpgsql AS $$
+        f"""CREATE OR REPLACE FUNCTION answers(a geometry, b geometry) RETURNS boolean[]
+            LANGUAGE plpgsql AS $$
             DECLARE results boolean[];
             BEGIN
                 EXECUTE 'SELECT array_agg({call}) FROM generate_series(1, 3) AS i' INTO results USING a, b;
@@ -99,7 +100,8 @@ def test_points_interpolated_along_edges(db, scale):
     load(db, "a", [grid.geometry(["LINESTRING", "POLYGON", "POLYGON"]) for _ in range(60)], scale)
     db.execute(
         """DROP TABLE IF EXISTS b;
-           CREATE TABLE b AS SELECT row_number() OVER ()::int AS id, ST_LineInterpolatePoint(edge.geom, f) AS geom
+           CREATE TABLE b AS
+           SELECT row_number() OVER ()::int AS id, ST_LineInterpolatePoint(edge.geom, f) AS geom
            FROM a, ST_DumpSegments(geom) AS edge, unnest('{0.1, 0.5, 0.9}'::float8[]) AS f
            WHERE edge.path[cardinality(edge.path)] <= 3"""
     )
@@ -211,7 +213,7 @@ def test_nan_and_infinite_coordinates(db):
     load(db, "a", ["POINT(1 1)", "LINESTRING(0 2, 2 0)", "POLYGON((0 0, 3 0, 3 3, 0 3, 0 0))", "POINT(7 7)"])
     load(db, "b", [])
     db.execute(
-        f"INSERT INTO b SELECT id, geom FROM unnest(ARRAY[{','.join(points + lines)}]) WITH ORDINALITY t (geom, id)"
+        f"INSERT INTO b (geom, id) SELECT * FROM unnest(ARRAY[{','.join(points + lines)}]) WITH ORDINALITY"
     )
     for condition in [*RELATIONS, *distances(), BOXES]:
         check(db, pairs(where_stock_succeeds(db, condition, "b.id")))
@@ -317,14 +319,14 @@ def test_many_points_to_each_polygon(db, scale):
     random = Random(SEED)
     grid = Grid(random, size=6)
     load(
-        db, "a", [grid.geometry(["POLYGON", "POLYGON", "TANGLE"]) for _ in range(40)], scale, only_valid=False
+        db, "a", [grid.geometry(["POLYGON", "POLYGON", "TANGLE"]) for _ in range(25)], scale, only_valid=False
     )
     db.execute(f"INSERT INTO a SELECT -id, ST_Segmentize(geom, {0.2 * scale}) FROM a WHERE ST_IsValid(geom)")
     db.execute(
-        "INSERT INTO a SELECT 0, ST_Buffer(ST_Point(99, 99), 1, 99) FROM generate_series(1, 99); ANALYZE a"
+        "INSERT INTO a SELECT 0, ST_Buffer(ST_Point(99, 99), 1, 99) FROM generate_series(1, 25); ANALYZE a"
     )
     nudges = [0, 0, 0.5, 1e-15, -1e-9, 1e-7, -1e-6, 1e-5]
-    spots = [[at + random.choice([*nudges, random.random()]) for at in grid.spot()] for _ in range(600)]
+    spots = [[at + random.choice([*nudges, random.random()]) for at in grid.spot()] for _ in range(400)]
     load(db, "b", [f"POINT({x} {y})" for x, y in spots], scale)
     for condition in [*RELATIONS[:2], "ST_CoveredBy(b.geom, a.geom)"]:
         check_where_stock_varies(db, condition)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from random import Random
 
 import psycopg
@@ -62,7 +63,8 @@ def test_join_types_with_every_predicate(db, on):
 
 QUERIES = {
     "right join": f"SELECT a.id, b.id FROM small a RIGHT JOIN large b ON {ON}",
-    "ON and WHERE": f"""SELECT a.id, b.name FROM large a LEFT JOIN small b ON {ON} AND a.id % 2 = 0 AND b.id > a.id % 50
+    "ON and WHERE": f"""SELECT a.id, b.name FROM large a LEFT JOIN small b
+                        ON {ON} AND a.id % 2 = 0 AND b.id > a.id % 50
                         WHERE b.name IS NULL OR b.id % 2 = 0""",
     "anti by IS NULL": f"SELECT a.id FROM large a LEFT JOIN small b ON {ON} WHERE b.geom IS NULL",
     "guarded clause": f"""SELECT a.id, b.id FROM small a JOIN large b
@@ -75,21 +77,27 @@ QUERIES = {
                         (SELECT 1 AS one, coalesce(a.id, b.id) AS id, coalesce(a.geom, b.geom) AS geom
                          FROM small a JOIN large b ON {ON}) s ON ST_Within(s.geom, c.geom)""",
     "whole rows": f"SELECT a::text, b.ctid, b.tableoid FROM small a JOIN large b ON {ON}",
-    "subquery in a clause": f"""SELECT a.id, b.id FROM small a JOIN large b
-                                ON {ON} AND a.id + b.id > (SELECT min(id) * 9 FROM third WHERE id > a.id % 9)""",
+    "subquery in a clause": f"""SELECT a.id, b.id FROM small a JOIN third b
+                                ON {ON}
+                                AND a.id + b.id > (SELECT min(id) * 2 FROM third WHERE id > a.id % 9)""",
     "materialized CTE": f"""WITH a AS MATERIALIZED (SELECT * FROM small)
                             SELECT a.name, b.id FROM a JOIN large b ON {ON}""",
-    "function": f"SELECT i, j, count(b.id) FROM ST_SquareGrid(7, 'LINESTRING(0 0, 40 40)') a LEFT JOIN large b ON {ON} GROUP BY 1, 2",
-    "empty side": f"SELECT a.id, b.id FROM large a LEFT JOIN (SELECT * FROM small WHERE id + 0 = -9) b ON {ON}",
-    "rescan of the probe side": f"""SELECT n, (SELECT count(*) FROM small a LEFT JOIN large b ON {ON} AND b.id % 4 <> n)
+    "function": f"""SELECT i, j, count(b.id) FROM ST_SquareGrid(7, 'LINESTRING(0 0, 40 40)') a
+                    LEFT JOIN large b ON {ON} GROUP BY 1, 2""",
+    "empty side": f"""SELECT a.id, b.id FROM large a
+                      LEFT JOIN (SELECT * FROM small WHERE id + 0 = -9) b ON {ON}""",
+    "rescan of the probe side": f"""SELECT n, (SELECT count(*) FROM small a LEFT JOIN large b
+                                               ON {ON} AND b.id % 4 <> n)
                                     FROM generate_series(0, 4) n""",
-    "rescan of the build side": f"""SELECT n, (SELECT count(*) FROM small a JOIN large b ON {ON} WHERE a.id % 4 <> n)
+    "rescan of the build side": f"""SELECT n, (SELECT count(*) FROM small a JOIN large b
+                                               ON {ON} WHERE a.id % 4 <> n)
                                     FROM generate_series(0, 4) n""",
     "rescan of a key": """SELECT n, (SELECT count(*) FROM small a JOIN third b
                           ON ST_DWithin(ST_Translate(a.geom, n, 0), ST_Translate(b.geom, 0, n), n))
                           FROM generate_series(0, 3) n""",
     "rescan midway": f"""SELECT n FROM generate_series(0, 99, 9) n
-                         WHERE EXISTS (SELECT FROM small a JOIN large b ON {ON} AND a.id + b.id = n * 17 OFFSET 0)""",
+                         WHERE EXISTS (SELECT FROM small a JOIN large b
+                                       ON {ON} AND a.id + b.id = n * 17 OFFSET 0)""",
     "recursion": f"""WITH RECURSIVE a (id, geom, depth) AS (
                          SELECT id, geom, 0 FROM third WHERE id < 9
                          UNION SELECT b.id, b.geom, depth + 1 FROM a JOIN small b ON {ON} WHERE depth < 3)
@@ -118,11 +126,11 @@ def test_parallel_settings(db, setting):
 
 @pytest.mark.parametrize("memory", ["256MB", "64kB"])
 def test_rescan_of_a_parallel_join(db, memory):
-    use_workers(db, 2)
-    db.execute(f"SET enable_material = off; SET jit = off; SET selion.join_memory = '{memory}'")
-    query = f"""SELECT * FROM (SELECT count(*), count(b.id) FROM small a LEFT JOIN large b ON {ON}) s
-                RIGHT JOIN (VALUES (1), (2), (3)) v (n) ON true"""
-    check(db, query, workers=[2])
+    counts = f"SELECT count(*), count(b.id) FROM small a LEFT JOIN large b ON {ON}"
+    (row,) = stock_rows(db, counts)
+    db.execute(f"SET enable_material = off; SET selion.join_memory = '{memory}'")
+    query = f"SELECT * FROM ({counts}) s RIGHT JOIN (VALUES (1), (2), (3)) v (n) ON true"
+    check(db, query, [2], Counter((*row, n) for n in (1, 2, 3)))
     assert measured_join(db, query)["Actual Loops"] >= 3
 
 
@@ -236,7 +244,8 @@ def test_row_security_and_privileges(db):
         )
         assert 0 < len(check(db, query)) < len(everything)
         db.execute(
-            "RESET ROLE; REVOKE ALL ON FUNCTION ST_Intersects(geometry, geometry) FROM PUBLIC; SET ROLE analyst"
+            """RESET ROLE; REVOKE ALL ON FUNCTION ST_Intersects(geometry, geometry) FROM PUBLIC;
+               SET ROLE analyst"""
         )
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             db.execute(query)
@@ -255,7 +264,8 @@ def test_row_security_and_privileges(db):
 )
 def test_what_stays_stock(db, on):
     db.execute(
-        "CREATE FUNCTION pg_temp.st_intersects(geometry, geometry) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN true; END'"
+        """CREATE FUNCTION pg_temp.st_intersects(geometry, geometry) RETURNS boolean
+           LANGUAGE plpgsql AS 'BEGIN RETURN true; END'"""
     )
     query = f"SELECT FROM small a JOIN large b ON {on}"
     assert not joins(db, query)

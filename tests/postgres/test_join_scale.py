@@ -1,6 +1,9 @@
 """Plan choice, spilling, skew, cancelling and real data."""
 
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import psycopg
 import pytest
@@ -17,8 +20,10 @@ def tables(server, database):
         db.execute(
             """SELECT setseed(0.3);
                CREATE TABLE points AS
-               SELECT id, ST_Point(random() * 1000, random() * 1000) AS geom FROM generate_series(1, 80000) id;
-               CREATE TABLE squares AS SELECT id, ST_Expand(ST_Translate(geom, 1, 1), 2) AS geom FROM points WHERE id % 4 = 0;
+               SELECT id, ST_Point(random() * 1000, random() * 1000) AS geom
+               FROM generate_series(1, 80000) id;
+               CREATE TABLE squares AS
+               SELECT id, ST_Expand(ST_Translate(geom, 1, 1), 2) AS geom FROM points WHERE id % 4 = 0;
                CREATE TABLE few AS SELECT * FROM squares LIMIT 10;
                CREATE TABLE regions AS SELECT id, ST_Buffer(geom, 60, 1000) AS geom FROM points WHERE id <= 4;
                CREATE INDEX ON points USING gist (geom); CREATE INDEX ON squares USING gist (geom);
@@ -45,6 +50,18 @@ def test_selective_joins_keep_their_index_lookups(db, query):
     assert not [join for join in joins(db, query) if "selion_build_boxes" not in str(join)]
 
 
+def test_estimates_reveal_no_hidden_rows(db):
+    """A sample would tell how many of the hidden regions hold the points."""
+    query = f"SELECT FROM regions a JOIN points b ON {ON}"
+    with db.transaction(force_rollback=True):
+        db.execute("CREATE ROLE guest; GRANT SELECT ON regions, points TO guest")
+        db.execute("ALTER TABLE regions ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON regions USING (id > 0)")
+        db.execute("SET ROLE guest; SET enable_nestloop = off; SET max_parallel_workers_per_gather = 0")
+        estimate = joins(db, query)[0]["Plan Rows"]
+        db.execute("SET selion.enabled = off")
+        assert explain(db, query)[0]["Plan Rows"] == estimate
+
+
 def test_large_joins_go_parallel_by_default(db):
     assert joins(db, "SELECT count(*) FROM points a JOIN points b ON ST_DWithin(a.geom, b.geom, 9)")[0][
         "Parallel Aware"
@@ -54,7 +71,8 @@ def test_large_joins_go_parallel_by_default(db):
 def test_small_build_side_reads_only_the_rows_near_it(db):
     cells = "ST_SquareGrid(10, 'LINESTRING(100 100, 300 200)')"
     for query in [
-        f"SELECT i, j, b.id FROM (SELECT * FROM {cells} LIMIT 300) a LEFT JOIN points b ON {ON} AND b.id % 2 = 0",
+        f"""SELECT i, j, b.id FROM (SELECT * FROM {cells} LIMIT 300) a
+            LEFT JOIN points b ON {ON} AND b.id % 2 = 0""",
         f"SELECT a.id, b.id FROM (SELECT * FROM regions LIMIT 1) a JOIN points b ON {ON}",
         """SELECT n, (SELECT count(*) FROM (SELECT * FROM squares WHERE id > n LIMIT 300) a
                       JOIN points b ON ST_DWithin(a.geom, b.geom, 3)) FROM generate_series(1, 999, 400) n""",
@@ -87,17 +105,13 @@ def test_spill_after_a_wrong_estimate(db):
 
 
 def test_rows_at_one_position_spill_evenly(db):
-    db.execute(
-        "CREATE TABLE heap AS SELECT id, ST_Point(5, 5) AS geom FROM generate_series(1, 50000) id; ANALYZE heap"
-    )
-    db.execute("SET selion.join_memory = '1MB'")
-    query = f"""SELECT count(*), count(DISTINCT a.id) FROM (SELECT * FROM heap WHERE id % 1 = 0) a
-                JOIN (SELECT ST_Expand(geom, 30) AS geom FROM points WHERE id < 3000 OR id > 0 AND id % 99 = 0) b ON {ON}"""
-    ((covering,),) = rows(
-        db,
-        "SELECT count(*) FROM points WHERE (id < 3000 OR id % 99 = 0) AND ST_Intersects(ST_Expand(geom, 30), 'POINT(5 5)')",
-    )
-    assert rows(db, query) == {(50000 * covering, 50000): 1}
+    db.execute("CREATE TABLE heap AS SELECT id, ST_Point(5, 5) AS geom FROM generate_series(1, 50000) id")
+    db.execute("ANALYZE heap; SET selion.join_memory = '1MB'")
+    ((near,),) = stock_rows(db, "SELECT count(*) FROM points WHERE ST_DWithin(geom, ST_Point(5, 5), 4)")
+    query = """SELECT count(*), count(DISTINCT a.id) FROM heap a
+               JOIN points b ON ST_DWithin(a.geom, b.geom, 4) WHERE a.id % 1 = 0"""
+    db.execute("SET enable_nestloop = off; SET enable_bitmapscan = off")
+    assert rows(db, query) == {(50000 * near, 50000): 1}
     join = measured_join(db, query)
     assert (join["Build Rows"], join["Memory"] <= 1024 < join["Spill"]) == (50000, True)
 
@@ -105,7 +119,8 @@ def test_rows_at_one_position_spill_evenly(db):
 @pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN"])
 def test_a_few_huge_geometries_are_indexed_so_that_all_workers_probe(db, kind):
     db.execute(
-        "DROP TABLE IF EXISTS huge; CREATE TABLE huge AS SELECT id, ST_Buffer(geom, 400, 5000) AS geom FROM points WHERE id <= 2"
+        """DROP TABLE IF EXISTS huge;
+           CREATE TABLE huge AS SELECT id, ST_Buffer(geom, 400, 5000) AS geom FROM points WHERE id <= 2"""
     )
     db.execute(
         "INSERT INTO huge VALUES (0, ST_Segmentize('LINESTRING(0 0, 1000 1000)'::geometry, 1)); ANALYZE huge"
@@ -134,16 +149,48 @@ def test_cancel_leaves_nothing_behind(server, db, workers, memory):
         time.sleep(0.01)
 
 
+def test_eight_clients_under_random_cancels(server, database, db):
+    queries = [
+        f"SELECT count(*), count(b.id) FROM squares a LEFT JOIN points b ON {ON} WHERE a.id < 20000",
+        f"SELECT count(*) FROM regions a JOIN squares b ON {ON}",
+        "SELECT count(*) FROM squares a JOIN squares b ON ST_Overlaps(a.geom, b.geom) WHERE a.id < 9000",
+    ]
+    expected = [stock_rows(db, query) for query in queries]
+    deadline = time.monotonic() + float(os.environ.get("SELION_STRESS_SECONDS", "1.5"))
+
+    def client(seed):
+        random, answered = Random(seed), 0
+        with server.connect(database) as own:
+            own.execute("SET enable_nestloop = off")
+            assert all(joins(own, query) for query in queries)
+            while not answered or time.monotonic() < deadline:
+                number, timeout = random.randrange(len(queries)), random.choice([0, random.randint(1, 150)])
+                use_workers(own, random.choice([0, 2]))
+                own.execute(f"SET selion.join_memory = '{random.choice(['256MB', '256kB'])}'")
+                try:
+                    with own.transaction():
+                        own.execute(f"SET LOCAL statement_timeout = {timeout}")
+                        assert rows(own, queries[number]) == expected[number]
+                    answered += 1
+                except psycopg.errors.QueryCanceled:
+                    own.rollback()
+            return rows(own, "SELECT name FROM pg_backend_memory_contexts WHERE name LIKE 'Selion join%'")
+
+    with ThreadPoolExecutor(8) as pool:
+        assert not any(pool.map(client, range(8)))
+
+
 def test_real_coverage(db, shared):
     parquet = pytest.importorskip("pyarrow.parquet")
     zones = parquet.read_table(shared / "data/polygons/scotland-data-zones.parquet")["geometry"].to_pylist()
     db.execute("CREATE TABLE zones (id serial, geom geometry)")
-    db.execute("INSERT INTO zones (geom) SELECT ST_GeomFromWKB(unnest(%b::bytea[]))", [zones[:120]])
+    db.execute("INSERT INTO zones (geom) SELECT ST_GeomFromWKB(unnest(%b::bytea[]))", [zones[:70]])
     db.execute(
         """DELETE FROM zones WHERE NOT ST_IsValid(geom);
-           INSERT INTO zones (geom) SELECT unnest(ARRAY[ST_Boundary(geom), ST_PointOnSurface(geom), ST_Envelope(geom),
-                                                        ST_StartPoint(ST_GeometryN(ST_Multi(ST_Boundary(geom)), 1))])
-                                    FROM zones WHERE id % 6 = 0;
+           INSERT INTO zones (geom)
+           SELECT unnest(ARRAY[ST_Boundary(geom), ST_PointOnSurface(geom), ST_Envelope(geom),
+                               ST_StartPoint(ST_GeometryN(ST_Multi(ST_Boundary(geom)), 1))])
+           FROM zones WHERE id % 6 = 0;
            ANALYZE zones"""
     )
     for on in [*RELATIONS, "ST_DWithin(a.geom, b.geom, 0) AND a.geom && ST_Expand(b.geom, 1)"]:

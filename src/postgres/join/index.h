@@ -121,7 +121,7 @@ File index_file(JoinIndex *index);
 void index_build(JoinIndex *index, Input *input);
 
 /* From a file, this replaces the bucket that was loaded before. */
-BucketView index_load_bucket(JoinIndex *index, uint32 bucket);
+BucketView index_load_bucket(JoinIndex *index, uint32 number);
 
 static inline bool index_is_matched(const JoinIndex *index, uint64 row) {
     return pg_atomic_read_u32(&index->matches[row / 32]) >> (row % 32) & 1;

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "parser/parsetree.h"
+#include "utils/acl.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -55,6 +56,13 @@ static RelOptInfo *largest_member(PlannerInfo *root, Index parent, Var **column)
     return largest;
 }
 
+/* EXPLAIN shows what the sample found, so it must hold no row that is hidden from the user. */
+static bool may_read_all(const RangeTblEntry *entry) {
+    return !entry->securityQuals && !entry->security_barrier &&
+           (entry->rtekind != RTE_RELATION ||
+            pg_class_aclcheck(entry->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the subqueries
 static bool find_column(PlannerInfo *root, Node *expression, Column *found) {
     Var *column = (Var *)expression;
@@ -63,6 +71,8 @@ static bool find_column(PlannerInfo *root, Node *expression, Column *found) {
         return false;
     RelOptInfo *relation = root->simple_rel_array[column->varno];
     RangeTblEntry *entry = planner_rt_fetch(column->varno, root);
+    if (!may_read_all(entry))
+        return false;
     if (entry->inh)
         return largest_member(root, column->varno, &column) && find_column(root, (Node *)column, found);
     if (entry->rtekind == RTE_SUBQUERY && relation->subroot) {
