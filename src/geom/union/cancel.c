@@ -179,7 +179,7 @@ static bool set_limit(Canceller *canceller, size_t limit) {
 
 /* Keeps only the roots, in their order, and leaves each patch's new number in a table of labels. */
 static void drop_joined_patches(Canceller *canceller) {
-    Patch *patches = patch_at(canceller, 0);
+    Patch *patches = BUFFER_ITEMS(&canceller->patches, Patch);
     uint32_t count = patch_count(canceller), kept = 0;
     for (uint32_t i = 0; i < count; i++) /* a parent is older than its child */
         patches[i].label = patches[i].parent == i ? kept++ : patches[patches[i].parent].label;

@@ -16,6 +16,10 @@
 /* Beyond this, the screen's floats would overflow. */
 #define EDGES_RANGE ((Box){-1e37, -1e37, 1e37, 1e37})
 
+/* Takes a double or a vector. Turns -0 into 0, and rounds what is below 1e-119 to a multiple of 1e-151 or so,
+ * where exact products would underflow. */
+#define TIDY(ordinate) (((ordinate) + 0x1p-450) - 0x1p-450)
+
 /* A zeroed Edges is empty. No edge has length 0, and no coordinate is -0. */
 typedef struct {
     Xy *points;

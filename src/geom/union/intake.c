@@ -25,11 +25,11 @@ void intake_free(Intake *intake) {
 static uint32_t copy_ring(Vertices ring, Xy *points, Box *box, double *area) {
     const LoosePair *given = (const LoosePair *)ring.ordinates, *end = given + ring.count;
     LoosePair *copy = (LoosePair *)points;
-    const Pair zero = {0, 0}, first = *given + zero;
-    Pair previous = *copy++ = first, low = first, high = first, sums = zero;
+    const Pair first = TIDY(*given);
+    Pair previous = *copy++ = first, low = first, high = first, sums = {0, 0};
     while (++given < end) {
         prefetch_page_ahead(given);
-        Pair point = *given + zero, offset = point - first;
+        Pair point = TIDY(*given), offset = point - first;
         if (UNLIKELY(pairs_equal(point, previous)))
             continue;
         sums += (previous - first) * (Pair){offset[1], offset[0]};

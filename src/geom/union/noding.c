@@ -49,7 +49,8 @@ static long double offset_from(Segment segment, Xy point) {
 }
 
 static double clamp(double value, double low, double high) {
-    return (value < low ? low : value > high ? high : value) + 0.0;
+    value = TIDY(value);
+    return value < low ? low : value > high ? high : value;
 }
 
 static Xy crossing_point(Segment a, Segment b) {
@@ -108,7 +109,7 @@ static bool split_if_on(Round *round, uint32_t edge, uint32_t point) {
 
 /* Shared ends are common, and slow for the exact test. */
 static inline int side_of_edge(const Xy *ends, Xy point) {
-    return xy_equal(point, ends[0]) | xy_equal(point, ends[1]) ? 0 : orientation(ends[0], ends[1], point);
+    return (xy_equal(point, ends[0]) | xy_equal(point, ends[1])) ? 0 : orientation(ends[0], ends[1], point);
 }
 
 static bool examine_pair(void *context, uint32_t i, uint32_t j) {
@@ -195,7 +196,7 @@ static void snap_splits(Overlay *overlay, double tolerance) {
             int exponent;
             frexp(MAX(fabs(point.x), fabs(point.y)), &exponent);
             double cell = MAX(ldexp(tolerance, exponent), DBL_MIN);
-            edges->points[i] = (Xy){rint(point.x / cell) * cell + 0.0, rint(point.y / cell) * cell + 0.0};
+            edges->points[i] = (Xy){TIDY(rint(point.x / cell) * cell), TIDY(rint(point.y / cell) * cell)};
         }
         if (i > 0 && xy_equal(edges->points[i - 1], edges->points[i]))
             edges->weights[i - 1] = 0;
