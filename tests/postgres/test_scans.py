@@ -220,6 +220,17 @@ def test_ranges_of_pages_hold_every_row_once(db, workers):
     assert fast(db, with_ctid, "Parallel Seq Scan") == stock(db, with_ctid)
 
 
+def test_long_rows_are_read_in_one_process(db):
+    db.execute("""
+        CREATE UNLOGGED TABLE long_rows (gone int, geom geometry) WITH (fillfactor = 10);
+        INSERT INTO long_rows SELECT i, ST_Buffer(ST_Point(i, 0), 1) FROM generate_series(1, 1100) AS i;
+        ALTER TABLE long_rows DROP gone, ADD added int DEFAULT 7, ADD unused text;
+        ANALYZE long_rows""")
+    query = "SELECT sum(ST_Area(geom)), sum(added) FROM long_rows"
+    assert "Gather" not in explain(db, query)
+    assert fast(db, query, "Selion Range Scan") == stock(db, query)
+
+
 def test_light_work_gets_no_workers_and_no_jit(db):
     db.execute("""
         CREATE TABLE dots AS SELECT ST_Point(i, i) AS geom FROM generate_series(1, 20000) AS i;

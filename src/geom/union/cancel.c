@@ -7,22 +7,8 @@
 
 #include <stdlib.h>
 
-enum {
-    LONGEST_CHAIN = 1024,
-    LEAST_LIMIT = 4096,
-    LARGE_LIMIT = 1 << 20, /* from here on, memory matters more than the last few percent of hits */
-};
-
-static bool is_same_point(const Xy *a, const Xy *b) {
-    return memcmp(a, b, sizeof(Xy)) == 0; // NOLINT(bugprone-suspicious-memory-comparison): there is no -0
-}
-
 static Patch *patch_at(const Canceller *canceller, uint32_t number) {
     return BUFFER_ITEMS(&canceller->patches, Patch) + number;
-}
-
-static uint32_t patch_count(const Canceller *canceller) {
-    return (uint32_t)BUFFER_COUNT(&canceller->patches, Patch);
 }
 
 static uint32_t find_root(Canceller *canceller, uint32_t number) {
@@ -213,7 +199,7 @@ static bool start_over(Canceller *canceller, size_t limit) {
     return true;
 }
 
-static bool make_room(Canceller *canceller, size_t extra) {
+bool canceller_make_room(Canceller *canceller, size_t extra) {
     if (LIKELY(canceller->edges.count + extra <= canceller->limit))
         return true;
     size_t live = live_edges(canceller), limit = MAX(canceller->limit, LEAST_LIMIT);
@@ -282,7 +268,7 @@ static bool add_patch(Canceller *canceller, Patch patch) {
     return buffer_append(&canceller->patches, &patch, sizeof patch);
 }
 
-static void add_new_chain(Canceller *canceller, Chain chain, uint32_t patch) {
+void canceller_add_chain(Canceller *canceller, Chain chain, uint32_t patch) {
     canceller->added += chain.count - 1;
     for (uint32_t first = 0; first + 1 < chain.count; first += LONGEST_CHAIN - 1)
         add_chain(canceller,
@@ -292,96 +278,19 @@ static void add_new_chain(Canceller *canceller, Chain chain, uint32_t patch) {
 bool canceller_add(Canceller *canceller, const Edges *edges, Patch patch) {
     if (edges->count == 0)
         return true;
-    if (!make_room(canceller, edges->count + edges->count / (LONGEST_CHAIN - 1)) ||
+    if (!canceller_make_room(canceller, edges->count + edges->count / (LONGEST_CHAIN - 1)) ||
         !add_patch(canceller, patch))
         return false;
     Chain chain = {edges->points, edges->count, 1};
     if (patch.is_one_ring)
-        add_new_chain(canceller, chain, patch_count(canceller) - 1);
+        canceller_add_chain(canceller, chain, patch_count(canceller) - 1);
     else
         for (uint32_t position = 0; edges_next_chain(edges, &position, &chain);)
-            add_new_chain(canceller, chain, patch_count(canceller) - 1);
+            canceller_add_chain(canceller, chain, patch_count(canceller) - 1);
     return true;
 }
 
 size_t canceller_memory(const Canceller *canceller) {
     return canceller->limit * (sizeof(Xy) + sizeof(int32_t)) + canceller->slots.size +
            canceller->patches.size;
-}
-
-/* The stream has a header, the patches, and each chain after its own header. */
-typedef struct {
-    uint32_t patches, points;
-} StateHeader;
-
-typedef struct {
-    uint32_t patch, points;
-} ChainHeader;
-
-void canceller_write(const Canceller *canceller, Stream stream) {
-    StateHeader header = {patch_count(canceller), 0};
-    Chain chain;
-    for (uint32_t position = 0; edges_next_chain(&canceller->edges, &position, &chain);)
-        header.points += chain.count;
-    stream.write(stream.context, &header, sizeof header);
-    if (header.patches)
-        stream.write(stream.context, canceller->patches.data, canceller->patches.size);
-    for (uint32_t position = 0; edges_next_chain(&canceller->edges, &position, &chain);) {
-        stream.write(stream.context, &(ChainHeader){(uint32_t)chain.weight - 1, chain.count},
-                     sizeof(ChainHeader));
-        stream.write(stream.context, chain.points, chain.count * sizeof(Xy));
-    }
-}
-
-static bool fail_damaged(Error *error) {
-    return fail(error, EINVAL, "the state of a partial union is damaged");
-}
-
-static bool read_patches(Canceller *canceller, Stream stream, uint32_t count, Error *error) {
-    uint32_t first = patch_count(canceller);
-    for (uint32_t i = 0; i < count; i++) {
-        Patch patch;
-        if (!stream.read(stream.context, &patch, sizeof patch) || patch.parent > i ||
-            !box_holds(EDGES_RANGE, (Xy){patch.box.min_x, patch.box.min_y}) ||
-            !box_holds(EDGES_RANGE, (Xy){patch.box.max_x, patch.box.max_y}))
-            return fail_damaged(error);
-        patch.parent += first;
-        if (!buffer_append(&canceller->patches, &patch, sizeof patch))
-            return fail_memory(error);
-    }
-    return true;
-}
-
-/* Makes sure of what Edges promises. */
-static bool read_points(Stream stream, Xy *points, uint32_t count) {
-    if (!stream.read(stream.context, points, count * sizeof(Xy)))
-        return false;
-    bool is_sound = true;
-    for (uint32_t i = 0; i < count; i++) {
-        points[i] = (Xy){points[i].x + 0.0, points[i].y + 0.0};
-        is_sound &=
-            box_holds(EDGES_RANGE, points[i]) & (i == 0 || !is_same_point(points + i - 1, points + i));
-    }
-    return is_sound;
-}
-
-bool canceller_read(Canceller *canceller, Stream stream, Error *error) {
-    StateHeader state;
-    if (!stream.read(stream.context, &state, sizeof state))
-        return fail_damaged(error);
-    /* All at once, because making room renumbers the patches. */
-    if (state.points && !make_room(canceller, state.points))
-        return fail_memory(error);
-    uint32_t first_patch = patch_count(canceller);
-    if (!read_patches(canceller, stream, state.patches, error))
-        return false;
-    for (ChainHeader chain; state.points > 0; state.points -= chain.points) {
-        Xy *points = canceller->edges.points + canceller->edges.count;
-        if (!stream.read(stream.context, &chain, sizeof chain) || chain.patch >= state.patches ||
-            chain.points < 2 || chain.points > MIN(state.points, LONGEST_CHAIN) ||
-            !read_points(stream, points, chain.points))
-            return fail_damaged(error);
-        add_new_chain(canceller, (Chain){points, chain.points, 1}, first_patch + chain.patch);
-    }
-    return true;
 }

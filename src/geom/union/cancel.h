@@ -32,11 +32,29 @@ struct Canceller {
     uint64_t stored, selected; /* points, each time they were stored, and edges that met the table */
 };
 
+enum {
+    LONGEST_CHAIN = 1024,
+    LEAST_LIMIT = 4096,
+    LARGE_LIMIT = 1 << 20, /* from here on, memory matters more than the last few percent of hits */
+};
+
+static inline bool is_same_point(const Xy *a, const Xy *b) {
+    return memcmp(a, b, sizeof(Xy)) == 0; // NOLINT(bugprone-suspicious-memory-comparison): there is no -0
+}
+
+static inline uint32_t patch_count(const Canceller *canceller) {
+    return (uint32_t)BUFFER_COUNT(&canceller->patches, Patch);
+}
+
 /* Empties it, and prepares for this many points. */
 bool canceller_reset(Canceller *canceller, size_t points);
 
 /* Adds closed edges of weight 1 that wind nowhere negatively, as a patch. */
 bool canceller_add(Canceller *canceller, const Edges *edges, Patch patch);
+
+/* The two steps of adding. Making room may renumber the patches. */
+bool canceller_make_room(Canceller *canceller, size_t extra);
+void canceller_add_chain(Canceller *canceller, Chain chain, uint32_t patch);
 
 /* The patch that a chain of the canceller's edges belongs to by now. */
 uint32_t canceller_patch_of(Canceller *canceller, Chain chain);

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 void prefer_huge_pages(void *memory, size_t size) {
     if (size < 4 << 20)
@@ -56,13 +59,18 @@ bool edges_append(Edges *edges, Chain chain) {
 
 /* The first position from this one on whose weight differs, or the count. */
 static uint32_t skip_weight(const Edges *edges, uint32_t position, int32_t weight) {
-    typedef int32_t Four __attribute__((vector_size(16), aligned(4), may_alias));
-    for (; position + 16 <= edges->count; position += 16) {
-        const Four *four = (const Four *)(edges->weights + position);
-        Four differences = (four[0] ^ weight) | (four[1] ^ weight) | (four[2] ^ weight) | (four[3] ^ weight);
-        if ((__int128)differences)
-            break;
+#ifdef __SSE2__
+    for (const __m128i wanted = _mm_set1_epi32(weight); position + 16 <= edges->count; position += 16) {
+        const __m128i *four = (const __m128i *)(edges->weights + position);
+        __m128i same[4];
+        for (int i = 0; i < 4; i++)
+            same[i] = _mm_cmpeq_epi32(_mm_loadu_si128(four + i), wanted);
+        int mask = _mm_movemask_epi8(
+            _mm_packs_epi16(_mm_packs_epi32(same[0], same[1]), _mm_packs_epi32(same[2], same[3])));
+        if (mask != 0xffff)
+            return position + __builtin_ctz(~mask);
     }
+#endif
     while (position < edges->count && edges->weights[position] == weight)
         position++;
     return position;

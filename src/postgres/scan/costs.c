@@ -14,6 +14,8 @@ enum {
     PAGE_TIME = 900, /* nanoseconds, in the cache */
     ROW_TIME = 40,
     HEAVY_ROW_TIME = 20000,
+    UNCACHED_PAGES = 1024,  /* more than the processor's caches hold */
+    FEW_ROWS = 16,          /* in a page */
     PAGES_TO_BALANCE = 256, /* for each process */
 };
 
@@ -22,7 +24,6 @@ static void add_work(Work *total, Work each, double rows) {
     total->planned += each.planned * rows;
     total->replaced += each.replaced * rows;
     total->has_own |= each.has_own;
-    total->has_union |= each.has_union;
 }
 
 typedef struct {
@@ -83,8 +84,8 @@ static int choose_workers(const RelOptInfo *relation, const Work *work) {
     foreach (cell, relation->partial_pathlist)
         if (((Path *)lfirst(cell))->pathtype == T_SeqScan)
             workers = Max(workers, ((Path *)lfirst(cell))->parallel_workers);
-    /* Each further process leaves the leader more edges to cancel, so one without a core does harm. */
-    if (work->has_union && parallel_setup_cost > 0)
+    /* A process without a core slows the one with the largest row, and leaves more edges to cancel. */
+    if (parallel_setup_cost > 0)
         workers = Min(workers, Max(1, union_cores() - parallel_leader_participation));
     return workers;
 }
@@ -120,6 +121,13 @@ static bool is_light(const RelOptInfo *relation, const Work *work) {
     return workload_workers((scan + work->geometric + work->planned - work->replaced) / 1.5) == 0;
 }
 
+static void use_range_scan(PlannerInfo *root, List *paths) {
+    ListCell *cell;
+    foreach (cell, paths)
+        if (((Path *)lfirst(cell))->pathtype == T_SeqScan && !((Path *)lfirst(cell))->param_info)
+            lfirst(cell) = shared_scan_path(root, lfirst(cell), SHARE_RANGES);
+}
+
 Cost scan_adjust_paths(PlannerInfo *root, RelOptInfo *relation) {
     ScanWork work = work_of_scan(root, relation);
     const Work *cheapest = work_of_path(&work, linitial(relation->pathlist));
@@ -135,9 +143,10 @@ Cost scan_adjust_paths(PlannerInfo *root, RelOptInfo *relation) {
     if (parallel_setup_cost > 0 && relation->rel_parallel_workers < 0 && is_only_a_scan(root) &&
         is_light(relation, &work.sequential))
         relation->partial_pathlist = NIL;
-    ListCell *cell;
-    foreach (cell, relation->partial_pathlist)
-        if (((Path *)lfirst(cell))->pathtype == T_SeqScan)
-            lfirst(cell) = shared_scan_path(root, lfirst(cell), SHARE_RANGES);
+    use_range_scan(root, relation->partial_pathlist);
+    /* Its fetching ahead pays in one process too. Under an aggregate, nothing asks for the current row. */
+    if (root->parse->hasAggs && relation->pages >= UNCACHED_PAGES &&
+        relation->tuples < (double)relation->pages * FEW_ROWS)
+        use_range_scan(root, relation->pathlist);
     return cheapest->replaced;
 }

@@ -5,6 +5,7 @@
 #define SELION_POSTGRES_SCAN_PREFETCH_H
 
 #include "storage/bufmgr.h"
+#include "storage/bufpage.h"
 
 #include "geom/geometry.h"
 
@@ -14,6 +15,22 @@ static inline void prefetch_next_page(const void *value) {
     prefetch_page_ahead((const void *)(start - (start - (uintptr_t)BufferBlocks) % BLCKSZ));
     for (uintptr_t line = start - 128; line <= start + 64; line += 64)
         prefetch_page_ahead((const void *)line);
+}
+
+/* Fetches the start of each row in the buffer after this one, and the header of the buffer after that. That
+ * buffer is not pinned and may hold anything, so what is read there serves only as a hint. */
+static inline void prefetch_next_rows(Buffer buffer) {
+    if (buffer <= 0 || buffer >= NBuffers)
+        return;
+    const char *page = BufferGetBlock(buffer + 1);
+    const volatile PageHeaderData *header = (const PageHeaderData *)page;
+    size_t end = header->pd_lower;
+    prefetch_page_ahead(page);
+    for (size_t i = 0; i < 16 && SizeOfPageHeaderData + i * sizeof(ItemIdData) < end; i++) {
+        uintptr_t row = (uintptr_t)page + header->pd_linp[i].lp_off;
+        __builtin_prefetch((const void *)row);
+        __builtin_prefetch((const void *)(row + 64));
+    }
 }
 
 #endif

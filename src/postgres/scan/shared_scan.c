@@ -17,6 +17,7 @@
 #include "port/atomics.h"
 #include "storage/bufmgr.h"
 
+#include "postgres/scan/prefetch.h"
 #include "postgres/scan/shared_scan.h"
 
 enum { LEAST_RANGE = 16 };
@@ -34,6 +35,7 @@ typedef struct {
     Claims *claims; /* NULL when the plan runs without shared memory */
     TableScanDesc scan;
     TupleTableSlot *row;
+    Buffer buffer; /* of the last row */
     uint64 rows_read;
     bool is_finished;
 } SharedScan;
@@ -54,7 +56,12 @@ static void start_scan(SharedScan *state) {
 }
 
 static bool read_row(SharedScan *state) {
-    return table_scan_getnextslot(state->scan, ForwardScanDirection, state->row);
+    if (!table_scan_getnextslot(state->scan, ForwardScanDirection, state->row))
+        return false;
+    Buffer buffer = ((BufferHeapTupleTableSlot *)state->row)->buffer;
+    if (buffer != state->buffer)
+        prefetch_next_rows(state->buffer = buffer);
+    return true;
 }
 
 static bool read_claimed_row(SharedScan *state) {
@@ -71,7 +78,7 @@ static bool read_in_claimed_range(SharedScan *state) {
     Claims *claims = state->claims;
     while (!state->scan || !read_row(state)) {
         uint64 left = claims->pages - Min(pg_atomic_read_u64(&claims->claimed), claims->pages);
-        uint64 size = Max(left / 2 / claims->processes, LEAST_RANGE);
+        uint64 size = Max(left * 2 / 3 / claims->processes, LEAST_RANGE);
         uint64 first = pg_atomic_fetch_add_u64(&claims->claimed, (int64)size);
         if (first >= claims->pages)
             return false;

@@ -122,7 +122,7 @@ static void count_aggregate(Tally *tally, const Aggref *aggregate) {
     if (union_is_selion_aggregate(aggregate->aggfnoid) && !aggregate->aggdistinct && !aggregate->aggorder) {
         Node *argument = (Node *)linitial_node(TargetEntry, aggregate->args)->expr;
         tally->work.geometric += workload_cost(workload_vertices(tally->root, argument) * UNION_TIME);
-        tally->work.has_own = tally->work.has_union = true;
+        tally->work.has_own = true;
     }
 }
 

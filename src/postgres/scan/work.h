@@ -10,7 +10,6 @@ typedef struct {
     Cost planned;   /* all functions, as the planner counts them */
     Cost replaced;  /* the part of that for functions that Selion replaces */
     bool has_own;   /* there are such functions, or a union */
-    bool has_union;
 } Work;
 
 Work work_of_expression(PlannerInfo *root, Node *expression);

@@ -73,14 +73,19 @@ struct varlena *stock_union_pair(Stock *stock, const struct varlena *a, const st
 struct varlena *stock_union_pairwise(Stock *stock, List *values) {
     if (values == NIL)
         return NULL;
-    struct varlena *result =
-        (struct varlena *)DatumGetPointer(datumCopy(PointerGetDatum(linitial(values)), false, -1));
+    struct varlena *result = linitial(values), *owned = NULL;
     for (int i = 1; result && i < list_length(values); i++) {
         CHECK_FOR_INTERRUPTS();
         struct varlena *next = list_nth(values, i), *previous = result;
         result = stock_union_pair(stock, previous, next);
-        if (result != previous)
-            pfree(previous);
+        if (result == previous)
+            continue;
+        if (owned)
+            pfree(owned);
+        owned = result == next ? NULL : result;
     }
+    /* A row of the state must not be handed out, since the state may move on. */
+    if (result && !owned)
+        result = (struct varlena *)DatumGetPointer(datumCopy(PointerGetDatum(result), false, -1));
     return result;
 }

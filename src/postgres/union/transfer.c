@@ -13,6 +13,8 @@
 
 #include "postgres/union/transfer.h"
 
+enum { SETTLING_LIMIT = 2 * 1024 * 1024 };
+
 typedef struct {
     uint64 row_count;
     int32 srid;
@@ -101,8 +103,9 @@ bytea *transfer_write(const UnionState *state) {
     header.has_edges = state_canceller(state) != NULL;
     for (const Row *row = state->first; row; row = row->next)
         header.row_count++;
-    if (header.has_edges)
-        (void)canceller_settle(state_canceller(state)); /* it only makes the body smaller */
+    /* It makes the body smaller, which counts where there are many. */
+    if (header.has_edges && canceller_memory(state_canceller(state)) < SETTLING_LIMIT)
+        (void)canceller_settle(state_canceller(state));
     size_t size = 0;
     write_body(state, (Stream){.write = count_bytes, .context = &size});
     if (size / 1024 > Min((size_t)work_mem * 16, 64 * 1024)) {
