@@ -100,7 +100,7 @@ static Verdict relate_near(const Shape *first, const Shape *second, double dista
     if (near & CONTACT_NEAR)
         return starts_in_hole(first, second) || starts_in_hole(second, first) ? VERDICT_UNSURE : VERDICT_YES;
     Verdict inside = near & CONTACT_UNSURE ? VERDICT_UNSURE : is_either_inside(first, second);
-    return near && inside == VERDICT_NO ? VERDICT_UNSURE : inside;
+    return inside == VERDICT_NO && (near || has_aligned_edges(first, second)) ? VERDICT_UNSURE : inside;
 }
 
 /* Gives a single point an outline, so that the general search can take it. */

@@ -110,6 +110,14 @@ def test_points_interpolated_along_edges(db, scale):
     assert measured_join(db, pairs(RELATIONS[0]))["Passed to PostGIS"] > 0
 
 
+def test_distant_edges_on_one_line_measure_as_in_stock(db):
+    load(db, "a", ["MULTILINESTRING((-1 6, 0 10, 0 8, 4 9), (2 5, 0 3, 1 4))"] * 9, 0.1)
+    load(db, "b", ["POLYGON((-1 2, -2 1, -2 -2, 6 -1, 5 0, 4 1, 5 4, -1 2))"] * 9, 0.1)
+    query = pairs("ST_DWithin(a.geom, b.geom, 0)")
+    check(db, query)
+    assert measured_join(db, query)["Passed to PostGIS"] == 81
+
+
 def test_general_position_needs_no_help(db):
     grid = Grid(Random(SEED))
     for table, angle in [("a", 0.3), ("b", 1.1)]:

@@ -47,13 +47,13 @@ static Node *use_columns(Node *node, void *context) {
     if (!node)
         return NULL;
     for (int side = PROBE; side <= BUILD && (IsA(node, Var) || IsA(node, PlaceHolderVar)); side++) {
-        int position = position_in(columns->available[side], node),
-            used = position_in(columns->used[side], node);
-        if (used >= 0) {
-            Node *column = list_nth(columns->used[side], used);
-            columns->has_failed |= columns->is_result && !equal(column, node);
-            return column;
-        }
+        ListCell *cell;
+        foreach (cell, columns->used[side])
+            if (is_same_column(lfirst(cell), node)) {
+                columns->has_failed |= columns->is_result && !equal(lfirst(cell), node);
+                return lfirst(cell);
+            }
+        int position = position_in(columns->available[side], node);
         if (position >= 0) {
             columns->used[side] = lappend(columns->used[side], node);
             columns->positions[side] = lappend_int(columns->positions[side], position);
