@@ -90,10 +90,7 @@ bool datasets_open(Datasets *datasets, const char *path, Complaints *complaints,
     if (access(path, R_OK) != 0)
         return fail_errno(error, "cannot open it");
     const bool is_zip = matches(path, "*.zip");
-    char *name = gdal_file_name(is_zip                  ? "/vsizip/{"
-                                : matches(path, "*.gz") ? "/vsigzip/"
-                                                        : "",
-                                path, is_zip ? "}" : "");
+    char *name = gdal_file_name(is_zip ? "/vsizip/" : matches(path, "*.gz") ? "/vsigzip/" : "", path);
     if (!name)
         return fail_memory(error);
     const bool opened = watch_file(datasets, path, error) &&

@@ -71,12 +71,12 @@ void gdal_stop_listening(void) {
     gdal.CPLPopErrorHandler();
 }
 
-char *gdal_file_name(const char *prefix, const char *path, const char *suffix) {
-    return text_format("%s%s%s%s", prefix,
+char *gdal_file_name(const char *prefix, const char *path) {
+    return text_format("%s%s%s", prefix,
                        *path != '/'                    ? "./"
                        : strncmp(path, "/vsi", 4) == 0 ? "/."
                                                        : "",
-                       path, suffix);
+                       path);
 }
 
 bool gdal_check(const Complaints *complaints, bool succeeded, Error *error) {

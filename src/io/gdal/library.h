@@ -59,8 +59,8 @@ typedef struct {
 bool gdal_listen(Complaints *complaints, Error *error);
 void gdal_stop_listening(void);
 /* GDAL takes some names for addresses or connection strings, so a path is given to it in a form that can only
- * be a file's, between a prefix and a suffix. The caller frees it. Returns NULL when out of memory. */
-char *gdal_file_name(const char *prefix, const char *path, const char *suffix);
+ * be a file's, after a prefix. The caller frees it. Returns NULL when out of memory. */
+char *gdal_file_name(const char *prefix, const char *path);
 /* Fails unless the call succeeded and GDAL has neither reported a failure nor lost data. */
 bool gdal_check(const Complaints *complaints, bool succeeded, Error *error);
 

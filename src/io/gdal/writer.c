@@ -163,7 +163,7 @@ static bool write_tables(Writer *writer, Error *error) {
 
 bool gdal_write(Job *job, const Format *format, const char *path, Error *error) {
     Writer writer = {.job = job, .format = format};
-    char *name = gdal_file_name("", path, "");
+    char *name = gdal_file_name("", path);
     if (!name || !gdal_listen(&writer.complaints, error)) {
         free(name);
         return name ? false : fail_memory(error);
