@@ -84,6 +84,15 @@ def test_small_build_side_reads_only_the_rows_near_it(db):
         assert 0 < probe["Actual Rows"] < 8000
 
 
+@pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN"])
+def test_workers_share_the_rows_near_a_small_build_side(db, kind):
+    query = f"SELECT a.id, b.id FROM squares a {kind} points b ON {ON} WHERE a.id < 200"
+    db.execute("SET enable_nestloop = off")
+    assert check(db, query, workers=[1, 4])
+    probe = joins(db, query)[0]["Plans"][0]
+    assert (probe["Node Type"], probe["Parallel Aware"]) == ("Bitmap Heap Scan", True)
+
+
 def test_unordered_rows_against_a_large_index(db):
     """The probe rows are sorted in batches."""
     query = """SELECT count(*), count(b.id), sum(a.id * 3.0 + b.id)

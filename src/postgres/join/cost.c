@@ -139,8 +139,8 @@ void cost_narrow_scan(const Request *request, int probe_input, Path *scan) {
     double found = request->selectivity * lookups * table_rows(table), read = Min(found, table_rows(table));
     scan->rows = clamp_row_est(read * table->rows / table_rows(table));
     scan->startup_cost = workload_cost(lookups * INDEX_LOOKUP / 2 + found * BITMAP_ROW / 2);
-    scan->total_cost =
-        scan->startup_cost + workload_cost(read * BITMAP_ROW / 2) + read * table->baserestrictcost.per_tuple;
+    Cost reading = workload_cost(read * BITMAP_ROW / 2) + read * table->baserestrictcost.per_tuple;
+    scan->total_cost = scan->startup_cost + reading / workload_divisor(scan->parallel_workers);
 }
 
 static bool is_disabled(const Path *path) {
@@ -197,13 +197,22 @@ static Cost loop_cost(const Request *request, int inner) {
            outer_rows * key_cost(request, !inner);
 }
 
+/* One process makes all of a bitmap's lookups, where stock's workers share theirs. The tests must outweigh
+ * that. */
+static bool is_worth_a_bitmap(const Request *request, int inner, Cost loop) {
+    const RelOptInfo *outer = request->inputs[!inner];
+    double least = outer->partial_pathlist ? Max(SMALL_JOIN, 8 * outer->rows * INDEX_LOOKUP) : SMALL_JOIN;
+    return loop > workload_cost(least);
+}
+
 static bool beats_lookups(const Request *request, const Strategy *strategy, int inner) {
     const Path *outer = request->inputs[!inner]->cheapest_total_path;
     double share = wanted_share(request);
     Cost loop = share * loop_cost(request, inner);
     Cost reading = outer->startup_cost + share * (outer->total_cost - outer->startup_cost);
     Cost own = strategy->startup_cost + share * (strategy->total_cost - strategy->startup_cost);
-    return own - reading < CLEARLY * loop && (loop > workload_cost(SMALL_JOIN) || !strategy->narrows_probe);
+    return own - reading < CLEARLY * loop &&
+           (!strategy->narrows_probe || is_worth_a_bitmap(request, inner, loop));
 }
 
 static int compare_costs(const ListCell *first, const ListCell *second) {

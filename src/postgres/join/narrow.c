@@ -33,7 +33,7 @@ static Oid overlap_operator(IndexOptInfo *index, Node *key) {
     return predicate && predicate->kind == PREDICATE_BOXES ? overlaps : InvalidOid;
 }
 
-static Path *create_scan(PlannerInfo *root, IndexOptInfo *index, Node *key, Oid overlaps) {
+static Path *create_scan(PlannerInfo *root, IndexOptInfo *index, Node *key, Oid overlaps, int workers) {
     ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
     test->opno = overlaps;
     test->opfuncid = get_opcode(overlaps);
@@ -48,10 +48,10 @@ static Path *create_scan(PlannerInfo *root, IndexOptInfo *index, Node *key, Oid 
     clause->indexquals = list_make1(clause->rinfo);
     IndexPath *lookups = create_index_path(root, index, list_make1(clause), NIL, NIL, NIL,
                                            ForwardScanDirection, false, NULL, 1, false);
-    return &create_bitmap_heap_path(root, index->rel, &lookups->path, NULL, 1, 0)->path;
+    return &create_bitmap_heap_path(root, index->rel, &lookups->path, NULL, 1, workers)->path;
 }
 
-Path *narrow_scan(const Request *request, int probe_input) {
+Path *narrow_scan(const Request *request, int probe_input, int workers) {
     RelOptInfo *table = request->inputs[probe_input];
     /* Stock's semi and anti joins stop at the first row that they find, where a bitmap has them all. */
     bool may_skip_rows = request->type == JOIN_INNER || (request->type == JOIN_LEFT && probe_input == RIGHT);
@@ -63,7 +63,8 @@ Path *narrow_scan(const Request *request, int probe_input) {
     foreach (cell, table->indexlist) {
         Oid overlaps = overlap_operator(lfirst(cell), request->keys[probe_input]);
         if (OidIsValid(overlaps) && catalog_may_execute(catalog_function(&build_boxes))) {
-            Path *scan = create_scan(request->root, lfirst(cell), request->keys[probe_input], overlaps);
+            Path *scan =
+                create_scan(request->root, lfirst(cell), request->keys[probe_input], overlaps, workers);
             cost_narrow_scan(request, probe_input, scan);
             return scan;
         }

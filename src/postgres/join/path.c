@@ -74,8 +74,12 @@ static void offer_parallel(const Request *request, const Strategy *serial) {
         Max(workload_workers(serial->total_cost + other_costs(request).per_tuple), planned_workers(probed));
     if (IS_SIMPLE_REL(probed) && probed->rel_parallel_workers >= 0)
         workers = Min(probed->rel_parallel_workers, max_parallel_workers_per_gather);
-    Strategy strategy = {probe, {partial_path(request, probe, workers)}, workers};
-    if (workers == 0 || !strategy.paths[PROBE])
+    if (workers == 0)
+        return;
+    Path *scan =
+        serial->narrows_probe ? narrow_scan(request, probe, workers) : partial_path(request, probe, workers);
+    Strategy strategy = {probe, {scan}, workers, .narrows_probe = serial->narrows_probe};
+    if (!scan)
         return;
     /* An input that cannot be shared out is read by whichever participant comes first. */
     Path *whole = get_cheapest_parallel_safe_total_inner(request->inputs[!probe]->pathlist);
@@ -96,12 +100,12 @@ static int list_strategies(const Request *request, int probe, Strategy *strategi
     count += beats_stock(request, &strategies[count]);
 
     /* Making the scan's path takes long enough to show in a small query, so its cost comes first. */
-    Path estimate;
+    Path estimate = {0};
     cost_narrow_scan(request, probe, &estimate);
     Strategy *narrow = &strategies[count];
     *narrow = (Strategy){probe, {&estimate, build}, .narrows_probe = true};
     cost_strategy(request, narrow);
-    narrow->paths[PROBE] = beats_stock(request, narrow) ? narrow_scan(request, probe) : NULL;
+    narrow->paths[PROBE] = beats_stock(request, narrow) ? narrow_scan(request, probe, 0) : NULL;
     return count + (narrow->paths[PROBE] != NULL);
 }
 
@@ -118,7 +122,7 @@ static void consider(const Request *request) {
     reprice_loops(request);
     for (const Strategy *strategy = strategies; strategy < strategies + count; strategy++) {
         offer(request, strategy);
-        if (request->relation->consider_parallel && !strategy->narrows_probe)
+        if (request->relation->consider_parallel)
             offer_parallel(request, strategy);
     }
 }

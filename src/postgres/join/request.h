@@ -70,7 +70,7 @@ QualCost other_costs(const Request *request);
 bool has_spatial_index(PlannerInfo *root, const RelOptInfo *input);
 
 /* A bitmap scan of the input's rows that meet the boxes of the other input's, or NULL. */
-Path *narrow_scan(const Request *request, int probe_input);
+Path *narrow_scan(const Request *request, int probe_input, int workers);
 
 /* Makes a path whose rows and costs are still to be set. */
 CustomPath *create_join_path(const Request *request, const Strategy *strategy);
