@@ -5,7 +5,7 @@
 namespace gpu {
 namespace {
 
-enum : size_t { LARGEST_CHUNK = 256 << 20, CHUNKS_IN_BUDGET = 10 };
+enum : size_t { LARGEST_CHUNK = 256 << 20, CHUNKS_IN_BUDGET = 8, MOST_UNCLAIMED = 64 };
 
 void point_outline(Chunk &chunk) {
     chunk.outline.raw = chunk.blocks.at<uint8_t>(0);
@@ -131,8 +131,7 @@ const Chunk &Chunks::open(size_t number, Element kind, bool reads_ahead) {
         chunk.blocks.is_on_host() ? restore(chunk) : start(chunk);
     is_reading_ahead_ = true;
     try {
-        const size_t depth = work_.pool.budget() / CHUNKS_IN_BUDGET > LARGEST_CHUNK ? SIDE_STREAMS - 1 : 1;
-        for (size_t next = number + 1; reads_ahead && next < std::min(size(), number + 1 + depth); next++)
+        for (size_t next = number + 1; reads_ahead && next < std::min(size(), number + SIDE_STREAMS); next++)
             if (chunks_[next].state == Chunk::ABSENT && !chunks_[next].blocks.is_on_host() &&
                 may_have(next, kind))
                 start(chunks_[next]);
@@ -141,6 +140,10 @@ const Chunk &Chunks::open(size_t number, Element kind, bool reads_ahead) {
     is_reading_ahead_ = false;
     if (chunk.state == Chunk::LOADING)
         finish(chunk);
+    /* Waiting for the device costs nothing unless a chunk is loading. */
+    const bool is_loading = std::any_of(chunks_.begin(), chunks_.end(),
+                                        [](const Chunk &any) { return any.state == Chunk::LOADING; });
+    work_.pool.reclaim(is_loading ? size_t{MOST_UNCLAIMED} : 0);
     waiting_seconds += seconds_now() - began;
     return chunk;
 }

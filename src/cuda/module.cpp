@@ -177,6 +177,7 @@ GpuOutcome next_batch(GpuReader *reader, ArrowDeviceArray *batch, selion_summary
 void upload(GpuReader &reader, Storage &storage) {
     try {
         reader.pool.measure_budget();
+        reader.pool.reclaim();
         storage.copy_to_device(reader.work);
         storage.leave_host();
     } catch (const OutOfRoom &) {

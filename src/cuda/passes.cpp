@@ -5,8 +5,8 @@
 namespace gpu {
 namespace {
 
-/* In inflated bytes. Decoding them takes about ten times as much memory. */
-enum : size_t { LARGEST_SLICE = 96 << 20, LARGEST_SLICE_FOR_HOST = 8 << 20, SLICES_IN_BUDGET = 40 };
+/* In inflated bytes. Decoding them takes several times as much memory. */
+enum : size_t { LARGEST_SLICE = 96 << 20, LARGEST_SLICE_FOR_HOST = 8 << 20, SLICES_IN_BUDGET = 28 };
 
 enum : unsigned {
     RELATION_LAYERS = 1 << SELION_MULTILINESTRINGS | 1 << SELION_MULTIPOLYGONS | 1 << SELION_OTHER_RELATIONS

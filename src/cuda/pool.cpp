@@ -34,22 +34,21 @@ struct Stock {
     std::atomic<size_t> allocated = 0;
     std::mutex lock; /* for the rest */
     bool keeps_spares = false;
-    std::vector<Spare> spares;
+    std::vector<Spare> spares, released;
 
     void free(Spare spare) {
         device_free(spare.memory);
         allocated -= spare.size;
     }
-    void put(Spare spare) {
+    void put(std::vector<Spare> &list, Spare spare) {
         const std::lock_guard<std::mutex> guard(lock);
-        keeps_spares ? spares.push_back(spare) : free(spare);
+        keeps_spares ? list.push_back(spare) : free(spare);
     }
 };
 
 void Release::operator()(uint8_t *memory) const noexcept {
     const UsingCard using_card(stock->card);
-    device_wait_for_all();
-    stock->put({memory, size});
+    stock->put(stock->released, {memory, size});
 }
 
 Pool::Pool(int card, size_t limit)
@@ -118,19 +117,29 @@ Allocation Pool::take(size_t size) {
         Allocation allocation = take_spare(size);
         if (allocation || (allocation = allocate(size)))
             return allocation;
-        if (!free_oldest_spare() && (size > budget_ || !make_room || !make_room()))
+        if (!reclaim() && !free_oldest_spare() && (size > budget_ || !make_room || !make_room()))
             throw OutOfRoom{};
     }
 }
 
 void Pool::give_back(Allocation allocation) {
     if (allocation)
-        stock_->put({allocation.release(), allocation.get_deleter().size});
+        stock_->put(stock_->spares, {allocation.release(), allocation.get_deleter().size});
+}
+
+bool Pool::reclaim(size_t leave) {
+    const std::lock_guard<std::mutex> guard(stock_->lock);
+    if (stock_->released.size() <= leave)
+        return false;
+    device_wait_for_all();
+    stock_->spares.insert(stock_->spares.end(), stock_->released.begin(), stock_->released.end());
+    stock_->released.clear();
+    return true;
 }
 
 void Pool::free_spares(size_t needed) {
     for (bool is_short = stock_->allocated + needed > budget_; is_short;)
-        is_short = free_oldest_spare();
+        is_short = free_oldest_spare() || reclaim();
 }
 
 uint8_t *Arena::take_bytes(size_t size) {

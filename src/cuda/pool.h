@@ -16,7 +16,7 @@ namespace gpu {
 /* What is allocated, and which of it is spare. Batches share it, because they can outlive their reader. */
 struct Stock;
 
-/* Waits for the whole device, which may still be using the memory. Any thread may call it. */
+/* Any thread may call it, and any stream may still be using the memory. */
 struct Release {
     std::shared_ptr<Stock> stock;
     size_t size;
@@ -48,6 +48,8 @@ class Pool {
     Allocation take(size_t size);
     /* For memory that only the main stream may still be using. */
     void give_back(Allocation allocation);
+    /* Makes spares of what was released, if there is more than `leave`. It waits for the whole device. */
+    bool reclaim(size_t leave = 0);
     /* Unless this much fits in the budget beside them. */
     void free_spares(size_t needed = SIZE_MAX / 2);
 
