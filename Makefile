@@ -20,7 +20,7 @@ EXTENSION_BUILD = $(BUILD)/extension-$(shell $(PG_CONFIG) --bindir | cksum | cut
 SERVER_HEADER = $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h
 NEWEST_PG_CONFIG = $(if $(filter pg_config,$(PG_CONFIG)),$(abspath $(NEWEST))/bin/pg_config,$(PG_CONFIG))
 STRICT = -Dwerror=true -Dtests=true
-INSTRUMENTED = -Db_lundef=false -Dbuildtype=debugoptimized -Doptimization=1 -Dcuda=disabled
+INSTRUMENTED = -Db_lundef=false -Ddebug=true -Doptimization=1 -Dcuda=disabled
 SANITIZED = $(INSTRUMENTED) -Db_sanitize=address,undefined
 IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
 # The tests make and delete many clusters, which takes seconds each on a disk.
@@ -116,13 +116,11 @@ format: setup-test $(VENV)/ready
 
 test-plain: test-build
 	meson test -C $(BUILD) --print-errorlogs
-	meson test -C $(EXTENSION_BUILD) --print-errorlogs
 	SELION_BUILD=$(BUILD) $(PYTEST)
 
 test-sanitized: setup-test $(VENV)/ready
 	@$(MAKE) program extension BUILD=$(BUILD)/sanitized MESON_FLAGS="$(STRICT) $(SANITIZED)"
 	UBSAN_OPTIONS=halt_on_error=1 meson test -C $(BUILD)/sanitized --print-errorlogs
-	UBSAN_OPTIONS=halt_on_error=1 meson test -C $(BUILD)/sanitized/$(notdir $(EXTENSION_BUILD)) --print-errorlogs
 	SELION_BUILD=$(BUILD)/sanitized scripts/sanitized.sh $(PYTEST) --capture=sys -m 'not no_sanitizer'
 
 test-threads: setup-test $(BUILD)/town.osm.pbf

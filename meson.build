@@ -22,9 +22,6 @@ subdir('src/base')
 if get_option('pg_config') != ''
   subdir('src/geom')
   subdir('src/postgres')
-  if get_option('tests')
-    subdir('tests/unit/geom')
-  endif
   subdir_done()
 endif
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
+import selion
 from bench.measure import Case, Figures, Run, best, best_runs, compare, execute, race, timed
 from bench.rig import BUILD, LAYERS, Rig
 
@@ -17,13 +18,14 @@ def parquet_rows(folder: Path) -> list[int]:
     return [pyarrow.parquet.read_metadata(folder / f"{layer}.parquet").num_rows for layer in LAYERS]
 
 
+def run_convert(rig: Rig) -> Run:
+    city, folder = rig.inputs.osm("city"), rig.empty_folder("selion")
+    return timed(lambda: rig.selion("convert", city, f"{folder}/"), lambda _: parquet_rows(folder))
+
+
 @functools.cache
 def convert(rig: Rig) -> Figures:
     city = rig.inputs.osm("city")
-
-    def selion() -> Run:
-        folder = rig.empty_folder("selion")
-        return timed(lambda: rig.selion("convert", city, f"{folder}/"), lambda _: parquet_rows(folder))
 
     def ogr2ogr() -> Run:
         folder = rig.empty_folder("ogr2ogr")
@@ -32,7 +34,22 @@ def convert(rig: Rig) -> Figures:
             lambda _: parquet_rows(folder),
         )
 
-    return race(selion, ogr2ogr)
+    return race(partial(run_convert, rig), ogr2ogr)
+
+
+def convert_through_pyarrow(rig: Rig) -> Figures:
+    """The same reader under pyarrow's writer, which has no bounding-box column to make."""
+
+    def write(folder: Path) -> None:
+        for layer in LAYERS:
+            table = pyarrow.table(selion.read_osm(rig.inputs.osm("city"), layer))
+            pyarrow.parquet.write_table(table, folder / f"{layer}.parquet", compression="zstd")
+
+    def peer() -> Run:
+        folder = rig.empty_folder("pyarrow")
+        return timed(lambda: write(folder), lambda _: parquet_rows(folder))
+
+    return race(partial(run_convert, rig), peer)
 
 
 def convert_size(rig: Rig) -> Figures:
@@ -49,6 +66,7 @@ def load(rig: Rig, job: Callable[[str], object], tables: list[str]) -> Run:
     database = server.create_database()
     with server.connect(database) as connection:
         connection.execute("CREATE EXTENSION IF NOT EXISTS hstore")
+        connection.execute("CHECKPOINT")
         run = timed(
             lambda: job(server.dsn(database)),
             lambda _: [connection.execute(f"SELECT count(*) FROM {table}").fetchall() for table in tables],
@@ -60,13 +78,13 @@ def load(rig: Rig, job: Callable[[str], object], tables: list[str]) -> Run:
 
 def load_osm(rig: Rig) -> Figures:
     city = rig.inputs.osm("city")
-    selion, ogr2ogr, osm2pgsql = best_runs(
+    ours, ogr2ogr, osm2pgsql = best_runs(
         partial(load, rig, lambda dsn: rig.selion("load", city, "--dsn", dsn), LAYERS),
         partial(load, rig, lambda dsn: rig.peer("ogr2ogr", f"PG:{dsn}", city), LAYERS),
         # Its tables are its own, so there are no rows to compare.
         partial(load, rig, lambda dsn: rig.peer("osm2pgsql", "-l", "-k", "-d", dsn, city), []),
     )
-    return compare(selion, Run(min(ogr2ogr.seconds, osm2pgsql.seconds), ogr2ogr.answer))
+    return compare(ours, Run(min(ogr2ogr.seconds, osm2pgsql.seconds), ogr2ogr.answer))
 
 
 def load_shapefile(rig: Rig) -> Figures:
@@ -100,6 +118,9 @@ def cases(rig: Rig) -> list[Case]:
     return [
         Case("convert", "convert_city", "ogr2ogr", 15, partial(convert, rig), headline=True),
         Case("convert", "convert_size", "ogr2ogr", 1, partial(convert_size, rig)),
+        Case(
+            "convert", "convert_writer", "read_osm and pyarrow", None, partial(convert_through_pyarrow, rig)
+        ),
         Case("load", "load_city", "ogr2ogr or osm2pgsql", 4, partial(load_osm, rig), headline=True),
         Case("load", "load_shapefile", "shp2pgsql", 2, partial(load_shapefile, rig), headline=True),
         Case("sql", "sql_first", "a limit", 1, partial(sql_latency, rig, 3, cached=False)),

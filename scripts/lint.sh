@@ -21,7 +21,7 @@ if [[ $mode == format ]]; then
 fi
 
 with_build_folder() {
-    sed -E "s#^(src/(postgres|geom)|tests/unit/geom)/#$(realpath -m "$build/extension/../..") &#; t; s#^#$build #"
+    sed -E "s#^src/(postgres|geom)/#$(realpath -m "$build/extension/../..") &#; t; s#^#$build #"
 }
 
 status=0

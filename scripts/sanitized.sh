@@ -14,10 +14,12 @@ cc -shared -fPIC -Wl,-z,initfirst -o "$folder/first.so" -x c - <<<'
     void __asan_init(void);
     __attribute__((constructor)) static void start(void) { __asan_init(); }'
 
+# Short stacks and a small quarantine keep the servers' many forks cheap.
+asan=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=8:quarantine_size_mb=16
 status=0
 # ASan finds the C++ runtime's throw only if that is loaded from the start.
 LD_PRELOAD="$(cc -print-file-name=libasan.so) $folder/first.so libstdc++.so.6" \
-    ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1:log_path=$folder/report:include_if_exists=$folder/%b.options" \
+    ASAN_OPTIONS="$asan:log_path=$folder/report:include_if_exists=$folder/%b.options" \
     UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1:log_path=$folder/report" \
     "$@" || status=$?
 

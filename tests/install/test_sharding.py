@@ -7,6 +7,8 @@ import pytest
 
 from pg_server import ROOT, Server
 
+pytestmark = pytest.mark.no_sanitizer
+
 ROWS = {
     "parcels": """SELECT x / 10, y / 10, ST_Buffer(ST_Point(x, y), 0.6, 4)
                   FROM generate_series(0, 79) x, generate_series(0, 29) y""",

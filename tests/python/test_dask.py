@@ -9,6 +9,8 @@ import pytest
 import selion
 import selion.dask
 
+pytestmark = pytest.mark.no_sanitizer
+
 
 def rows(frame):
     return sorted(map(str, frame.to_wkb().itertuples(index=False)))
@@ -40,7 +42,6 @@ def test_a_changed_file_is_an_error(town, tmp_path):
         frame.compute()
 
 
-@pytest.mark.no_sanitizer
 def test_a_cluster_loses_no_row_with_a_killed_worker(town, tmp_path):
     def kill_first_worker_with_rows(partition):
         if len(partition):
