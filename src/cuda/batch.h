@@ -14,6 +14,7 @@ struct Table {
     selion_layer layer;
     Projection projection;
     bool on_host;
+    size_t largest_on_host;
 };
 
 struct Batch {
@@ -23,6 +24,9 @@ struct Batch {
 };
 
 Batch write_batch(Work &work, const Table &table, const Features &features);
+
+/* Leaves written buffers where the table wants them. */
+void deliver(Work &work, const Table &table, Storage &storage);
 
 /* Its two halves. The first adds SELION_INVALID_TEXT to the problems. */
 std::vector<Array> write_columns(Work &work, const Table &table, const Features &features,

@@ -146,8 +146,7 @@ Array write_elements(Work &work, const Table &table, Element element, uint32_t r
         if (row < rows)
             memcpy(bytes + row * size, letters, size);
     });
-    if (table.on_host)
-        storage->move_to_host(work);
+    deliver(work, table, *storage);
     return array;
 }
 
@@ -219,8 +218,7 @@ std::vector<Array> write_attributes(Work &work, const Table &table, Texts texts)
         if (const int number = own_number(table, layout.columns[i], element);
             number >= 0 && columns[number].offsets)
             arrays[i].null_count = texts.rows.count - valid[number];
-    if (table.on_host)
-        storage.move_to_host(work);
+    deliver(work, table, storage);
     return arrays;
 }
 

@@ -133,8 +133,7 @@ Array write_geometry(Work &work, const Table &table, const Features &features, c
         table.layout->is_geoarrow
             ? write_geoarrow(work, list_levels(work, table.layer, features, rows, of_parts), vertices)
             : write_wkb(work, table.layer, features.parts, rows, vertices);
-    if (table.on_host)
-        array.storage->move_to_host(work);
+    deliver(work, table, *array.storage);
     return array;
 }
 

@@ -27,6 +27,8 @@ struct GpuReader {
 
 namespace {
 
+enum { HOST_BATCHES_IN_MEMORY = 16 };
+
 void note(const GpuReader &reader, const std::string &text) {
     const selion_callbacks &callbacks = reader.job.options->callbacks;
     if (callbacks.note)
@@ -137,7 +139,7 @@ template <class Action> GpuOutcome attempt(Error *error, Action action) noexcept
         error_set(error, ENOTSUP, "%s", declined.reason.c_str());
         return GPU_DECLINED;
     } catch (const OutOfRoom &) {
-        error_set(error, ENOMEM, "it does not fit in the GPU's free memory or --device-memory");
+        error_set(error, ENOMEM, "it does not fit in the GPU's free memory, --device-memory or --memory");
         return GPU_DECLINED;
     } catch (const Failed &failed) {
         error_set(error, failed.code, "%s", failed.message.c_str());
@@ -160,7 +162,9 @@ void close_reader(GpuReader *reader) {
 }
 
 void start_layer(GpuReader *reader, const Layout *layout, selion_layer layer, bool to_host) {
-    reader->table = {layout, reader->job.profile, layer, {}, to_host};
+    reader->table = {layout,  reader->job.profile,
+                     layer,   {},
+                     to_host, reader->job.options->memory / HOST_BATCHES_IN_MEMORY};
     reader->has_started = false;
     reader->seconds = 0;
 }

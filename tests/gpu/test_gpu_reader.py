@@ -254,6 +254,17 @@ def test_the_cpu_takes_over_within_a_layer(reader, kind, layer, encoding):
     assert outcome.status == 0 and f"{layer}: a block has an unusual encoding" in outcome.handover
 
 
+@pytest.mark.parametrize(("relations", "repeats", "stays"), [(40, 50, True), (1, 2000, False)])
+def test_host_batches_keep_to_the_memory_limit(reader, relations, repeats, stays):
+    """The routes take 16 MB. Many can be cut into several batches, but one cannot."""
+    routes = [Relation(i, [("way", 1, "")] * repeats, {"type": "route"}) for i in range(relations)]
+    path = reader.write([*(Node(i, i, i) for i in range(500)), Way(1, range(500)), *routes])
+    outcome = reader.compare(path, "--memory", "128M")
+    assert outcome.status == 0 and (
+        outcome.layers_built == LAYERS if stays else "--memory" in outcome.handover
+    )
+
+
 def device_stream(reader, path, mode, *options):
     command = [reader.command.parent / "time_read", path, "1", mode, "device=cuda", *options]
     return subprocess.run(command, capture_output=True, text=True)
