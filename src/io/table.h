@@ -41,6 +41,7 @@ typedef struct Field {
 typedef struct {
     char *name;
     Field row;         /* a struct of the columns */
+    bool has_id;       /* then it is the first column, which the source keeps unique */
     bool has_geometry; /* then it is the last column: WKB, or GeoArrow's lists of x and y */
     uint32_t wkb_type; /* what the source promises of the geometries; GeoArrow keeps that promise */
     char *projjson;    /* NULL when the CRS is unknown */

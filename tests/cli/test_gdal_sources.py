@@ -230,3 +230,33 @@ def test_real_latin1_shapefile(converted, shared, tmp_path):
     frame = converted(source, "--encoding", "LATIN1")
     assert frame.drop(columns="geometry").astype(str).equals(expected.drop(columns="geometry").astype(str))
     assert frame.crs.to_epsg() == 2953 and list(frame.area) == list(expected.area)
+
+
+@pytest.mark.parametrize(
+    ("ids", "properties", "expected"),
+    [
+        ([36061, 36047], {}, {"id": [36061, 36047]}),
+        ([0, 7], {"id": "x"}, {"feature_id": [0, 7], "id": ["x", "x"]}),
+        (["a", "b"], {}, {"id": ["a", "b"]}),
+        ([0, 1], {"n": 1}, {"n": [1, 1]}),
+    ],
+)
+def test_ids_of_geojson_features(converted, tmp_path, ids, properties, expected):
+    source = write_geojson(tmp_path / "a.geojson", [(properties, SQUARE)] * 2)
+    collection = json.loads(source.read_text())
+    for feature, number in zip(collection["features"], ids, strict=True):
+        feature["id"] = number
+    source.write_text(json.dumps(collection))
+    assert converted(source).drop(columns="geometry").to_dict("list") == expected
+
+
+def test_an_integer_past_64_bits_is_an_error(run, tmp_path):
+    source = write_geojson(tmp_path / "a.geojson", [({"n": 10**22}, SQUARE)])
+    run("convert", source, tmp_path / "out.parquet", refusal="a value would be lost")
+
+
+def test_a_shapefile_without_its_dbf(run, converted, tmp_path):
+    source = write_shapefile(tmp_path)
+    source.with_suffix(".dbf").unlink()
+    run("convert", source, tmp_path / "out.parquet", refusal=".dbf")
+    assert list(converted(source, "--geometry-only").area) == [1, 2]

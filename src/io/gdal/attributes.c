@@ -82,12 +82,10 @@ static bool add_column(Field *row, OGRFieldDefnH field, uint8_t seen, Decoder *d
     return (column && (!is_list || field_add(column, "item", type, false))) || fail_memory(error);
 }
 
-bool attributes_describe(Attributes *attributes, OGRLayerH layer, Decoder *decoder, Field *row,
-                         Error *error) {
+bool attributes_describe(Attributes *attributes, OGRLayerH layer, const char *id, Decoder *decoder,
+                         Field *row, Error *error) {
     OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(layer);
-    const char *id = gdal.OGR_L_GetFIDColumn(layer);
-    *attributes = (Attributes){.has_id = id && *id && gdal.OGR_FD_GetFieldIndex(definition, id) < 0,
-                               .count = gdal.OGR_FD_GetFieldCount(definition)};
+    *attributes = (Attributes){.has_id = id != NULL, .count = gdal.OGR_FD_GetFieldCount(definition)};
     Bytes name;
     if (attributes->has_id &&
         !(decode(decoder, id, &name, error) &&

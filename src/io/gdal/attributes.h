@@ -11,8 +11,10 @@ typedef struct {
     int count;   /* of GDAL's fields, which follow */
 } Attributes;
 
-/* Adds the columns to the row. It may read the layer through, and rewinds it. */
-bool attributes_describe(Attributes *attributes, OGRLayerH layer, Decoder *decoder, Field *row, Error *error);
+/* Adds the columns to the row, first one of the feature ids if `id` names it. It may read the layer through,
+ * and rewinds it. */
+bool attributes_describe(Attributes *attributes, OGRLayerH layer, const char *id, Decoder *decoder,
+                         Field *row, Error *error);
 bool attributes_read(const Attributes *attributes, OGRFeatureH feature, Decoder *decoder, Builder *row,
                      Error *error);
 

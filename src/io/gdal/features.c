@@ -1,5 +1,6 @@
 #include "io/gdal/features.h"
 
+#include <stdio.h>
 #include <time.h>
 
 enum { UTC_FLAG = 100, SECONDS_A_DAY = 86400, MILLION = 1000000 };
@@ -28,12 +29,13 @@ static int attribute_count(const Table *table) {
     return table->row.child_count - table->has_geometry;
 }
 
-bool create_fields(OGRLayerH layer, const Table *table) {
+bool create_fields(OGRLayerH layer, const Table *table, bool times_as_text) {
     bool created = true;
     for (int i = 0; created && i < attribute_count(table); i++) {
         const Field *field = &table->row.children[i];
         const bool is_list = field->type == FIELD_LIST;
-        const FieldType type = is_list ? field->children->type : field->type;
+        const bool as_text = times_as_text && field->type >= FIELD_TIME && field->type <= FIELD_SECONDS_UTC;
+        const FieldType type = is_list ? field->children->type : as_text ? FIELD_TEXT : field->type;
         OGRFieldDefnH definition =
             gdal.OGR_Fld_Create(field->name, is_list ? types[type].list_type : types[type].type);
         gdal.OGR_Fld_SetSubType(definition, types[type].subtype);
@@ -59,6 +61,14 @@ static bool append_text(Buffer *out, Bytes text) {
     return buffer_append(out, text.data, text.size) && buffer_append(out, "", 1);
 }
 
+static void set_iso_time(OGRFeatureH feature, int i, FieldType type, const struct tm *parts, int micros) {
+    char text[64];
+    const size_t length = strftime(text, sizeof text, type == FIELD_TIME ? "%T" : "%04Y-%m-%dT%T", parts);
+    snprintf(text + length, sizeof text - length, ".%03d%s", micros / 1000,
+             type >= FIELD_TIMESTAMP_UTC ? "Z" : "");
+    gdal.OGR_F_SetFieldString(feature, i, text);
+}
+
 static void set_moment(OGRFeatureH feature, int i, FieldType type, int64_t value) {
     const bool in_micros = type != FIELD_DATE && type != FIELD_SECONDS_UTC;
     const int64_t micros = in_micros ? (value % MILLION + MILLION) % MILLION : 0;
@@ -67,9 +77,12 @@ static void set_moment(OGRFeatureH feature, int i, FieldType type, int64_t value
                                                 : value;
     struct tm parts = {0};
     gmtime_r(&seconds, &parts);
-    gdal.OGR_F_SetFieldDateTimeEx(
-        feature, i, parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min,
-        (float)(parts.tm_sec + (double)micros / MILLION), type >= FIELD_TIMESTAMP_UTC ? UTC_FLAG : 0);
+    if (gdal.OGR_Fld_GetType(gdal.OGR_F_GetFieldDefnRef(feature, i)) == OFTString)
+        set_iso_time(feature, i, type, &parts, (int)micros);
+    else
+        gdal.OGR_F_SetFieldDateTimeEx(
+            feature, i, parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min,
+            (float)(parts.tm_sec + (double)micros / MILLION), type >= FIELD_TIMESTAMP_UTC ? UTC_FLAG : 0);
 }
 
 /* The scratch holds the pointers, and then the texts. */

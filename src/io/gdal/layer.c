@@ -11,10 +11,14 @@ static bool has_driver(const GdalLayer *layer, const char *driver) {
     return strcmp(layer->driver, driver) == 0;
 }
 
+static bool is_geojson(const GdalLayer *layer) {
+    return has_driver(layer, "GeoJSON") || has_driver(layer, "GeoJSONSeq");
+}
+
 static bool open_decoder(GdalLayer *layer, const SourceRequest *request, Error *error) {
     const char *given = request->options->text_encoding;
     const bool is_shapefile = has_driver(layer, "ESRI Shapefile");
-    const bool is_raw = is_shapefile || has_driver(layer, "CSV") || strncmp(layer->driver, "GeoJSON", 7) == 0;
+    const bool is_raw = is_shapefile || has_driver(layer, "CSV") || is_geojson(layer);
     if (given && !is_raw && !request->among_others)
         return fail(error, EINVAL, "--encoding applies to shapefiles, GeoJSON and CSV; %s has its own",
                     layer->driver);
@@ -48,15 +52,48 @@ static bool describe_extra_geometries(GdalLayer *layer, Field *row, Error *error
     return true;
 }
 
+/* GeoJSON's integer ids reach only GDAL's feature ids, which otherwise count from 0. */
+static bool has_own_ids(OGRLayerH layer) {
+    bool own = false;
+    GIntBig number = 0;
+    for (OGRFeatureH feature; !own && (feature = gdal.OGR_L_GetNextFeature(layer));
+         gdal.OGR_F_Destroy(feature))
+        own = gdal.OGR_F_GetFID(feature) != number++;
+    gdal.OGR_L_ResetReading(layer);
+    return own;
+}
+
+/* Returns the name of the column for the feature ids, or NULL where they need none. */
+static const char *name_id_column(const GdalLayer *layer) {
+    OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(layer->handle);
+    const char *name = gdal.OGR_L_GetFIDColumn(layer->handle);
+    if (name && *name)
+        return gdal.OGR_FD_GetFieldIndex(definition, name) < 0 ? name : NULL;
+    if (!is_geojson(layer) || !has_own_ids(layer->handle))
+        return NULL;
+    return gdal.OGR_FD_GetFieldIndex(definition, "id") < 0 ? "id" : "feature_id";
+}
+
+static bool describe_columns(GdalLayer *layer, Table *table, Error *error) {
+    /* GDAL passes over a .dbf that it cannot open. */
+    if (has_driver(layer, "ESRI Shapefile") &&
+        !gdal.OGR_FD_GetFieldCount(gdal.OGR_L_GetLayerDefn(layer->handle)))
+        return fail(
+            error, EBADMSG,
+            "its .dbf file is missing, damaged or without columns; --geometry-only reads the shapes alone");
+    const char *id = name_id_column(layer);
+    table->has_id = id != NULL;
+    return attributes_describe(&layer->attributes, layer->handle, id, &layer->decoder, &table->row, error) &&
+           describe_extra_geometries(layer, &table->row, error);
+}
+
 bool layer_open(GdalLayer *layer, Table *table, const SourceRequest *request, Error *error) {
     const selion_options *options = request->options;
     table->row.type = FIELD_STRUCT;
     table->has_geometry = gdal.OGR_FD_GetGeomFieldCount(gdal.OGR_L_GetLayerDefn(layer->handle)) > 0;
     if (!open_decoder(layer, request, error))
         return false;
-    if (!(options->read.geometry_only && table->has_geometry) &&
-        !(attributes_describe(&layer->attributes, layer->handle, &layer->decoder, &table->row, error) &&
-          describe_extra_geometries(layer, &table->row, error)))
+    if (!(options->read.geometry_only && table->has_geometry) && !describe_columns(layer, table, error))
         return false;
     if (table->has_geometry) {
         table->wkb_type = declared_type(layer);

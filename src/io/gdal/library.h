@@ -34,6 +34,7 @@
     EACH(OGR_G_WkbSizeEx) EACH(OGR_L_CreateFeature) EACH(OGR_L_CreateField) EACH(OGR_L_GetFIDColumn) \
     EACH(OGR_L_GetFeatureCount) EACH(OGR_L_GetGeomType) EACH(OGR_L_GetLayerDefn) EACH(OGR_L_GetName) \
     EACH(OGR_L_GetNextFeature) EACH(OGR_L_GetSpatialRef) EACH(OGR_L_ResetReading) \
+    EACH(OGR_F_GetFieldDefnRef) EACH(OGR_GT_IsNonLinear) EACH(OGR_L_TestCapability) \
     EACH(OGR_L_SetIgnoredFields) EACH(OSRClone) EACH(OSRExportToPROJJSON) EACH(OSRExportToProj4) \
     EACH(OSRExportToWkt) EACH(OSRFindMatches) EACH(OSRFreeSRSArray) EACH(OSRGetAuthorityCode) \
     EACH(OSRGetAuthorityName) EACH(OSRGetName) EACH(OSRImportFromEPSG) EACH(OSRNewSpatialReference) \

@@ -1,5 +1,6 @@
 #include "io/gdal/writer.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,12 +10,19 @@
 /* Where a driver's defaults would lose data, or what it says of itself would mislead. */
 static const struct Quirk {
     const char *driver;
-    bool one_layer, skips_empty;
+    bool one_layer, skips_empty, times_as_text;
+    bool needs_epsg;       /* it can state a CRS only by its code */
+    bool fixed_dimensions; /* it drops the Z and M that the layer's type lacks */
+    bool has_own_columns;  /* it adds "fid" and "geom", unless told other names */
     const char *layer_options[2];
 } quirks[] = {
-    {"ESRI Shapefile", .one_layer = true, .layer_options = {"ENCODING=UTF-8"}},
+    {"ESRI Shapefile", .one_layer = true, .times_as_text = true, .fixed_dimensions = true,
+     .layer_options = {"ENCODING=UTF-8"}},
     {"CSV", .one_layer = true, .layer_options = {"GEOMETRY=AS_WKT"}},
-    {"FlatGeobuf", .one_layer = true, .skips_empty = true},
+    {"FlatGeobuf", .one_layer = true, .skips_empty = true, .fixed_dimensions = true},
+    {"GeoJSON", .needs_epsg = true},
+    {"GML", .needs_epsg = true},
+    {"GPKG", .has_own_columns = true},
     {"GeoJSONSeq", .one_layer = true},
     {"MapInfo File", .one_layer = true},
     {"SQLite", .layer_options = {"LAUNDER=NO"}},
@@ -41,31 +49,37 @@ static bool writes_extension(GDALDriverH driver, const char *extension) {
     return false;
 }
 
-/* A journal or a spatial index of the file to be replaced would be taken for the new one's. */
-static bool check_leftovers(const char *output, Error *error) {
-    static const char *const endings[] = {"-wal", "-journal", ".qix", ".sbn"};
-    const char *dot = strrchr(output, '.');
-    bool clear = true;
-    for (size_t i = 0; clear && i < (strcasecmp(dot, ".shp") == 0 ? COUNT_OF(endings) : 2); i++) {
-        char *path =
-            text_format("%.*s%s", (int)(*endings[i] == '.' ? (size_t)(dot - output) : strlen(output)), output,
-                        endings[i]);
-        clear = !path
-                    ? fail_memory(error)
-                    : access(path, F_OK) != 0 ||
-                          fail(error, EEXIST,
-                               "%s would not fit a new %s; close the program that has it open, or remove it",
-                               path, output);
-        free(path);
-    }
+/* An ending with a dot takes the place of the output's extension. */
+static bool check_leftover(const char *output, const char *ending, Error *error) {
+    const size_t kept = *ending == '.' ? (size_t)(strrchr(output, '.') - output) : strlen(output);
+    char *path = text_format("%.*s%s", (int)kept, output, ending);
+    if (!path)
+        return fail_memory(error);
+    const bool clear =
+        access(path, F_OK) != 0 ||
+        fail(error, EEXIST, "%s would not fit a new %s; close the program that has it open, or remove it",
+             path, output);
+    free(path);
     return clear;
 }
 
+/* A journal, spatial index or CRS of the file to be replaced would be taken for the new one's. */
+static bool check_leftovers(const char *output, const Table *table, Error *error) {
+    if (strcasecmp(strrchr(output, '.'), ".shp") != 0)
+        return check_leftover(output, "-wal", error) && check_leftover(output, "-journal", error);
+    return check_leftover(output, ".qix", error) && check_leftover(output, ".sbn", error) &&
+           (table->projjson || check_leftover(output, ".prj", error));
+}
+
 bool gdal_choose_format(Format *format, const char *output, Error *error) {
+    const char *extension = strrchr(output, '.') + 1;
+    /* GDAL would make a folder of vector tiles. */
+    if (strcasecmp(extension, "pbf") == 0)
+        return fail(error, EINVAL, "%s: Selion writes no OSM files; choose .parquet or .gpkg, for example",
+                    output);
     Complaints complaints;
     if (!gdal_listen(&complaints, error))
         return fail_context(error, "%s", output);
-    const char *extension = strrchr(output, '.') + 1;
     *format = (Format){.output = output};
     for (int i = 0; !format->driver && i < gdal.GDALGetDriverCount(); i++)
         if (writes_extension(gdal.GDALGetDriver(i), extension))
@@ -77,7 +91,7 @@ bool gdal_choose_format(Format *format, const char *output, Error *error) {
         return fail(error, EINVAL,
                     "%s: GDAL writes no .%s files; for a folder of GeoParquet, end the name with /", output,
                     extension);
-    return check_leftovers(output, error);
+    return true;
 }
 
 typedef struct {
@@ -95,7 +109,32 @@ static bool check(const Writer *writer, bool succeeded, Error *error) {
            fail_context(error, "cannot write %s", writer->format->output);
 }
 
+enum { OPTION_SIZE = 48 };
+
+/* Writes KEY=NAME, with a number after the name where a column from `first` on has it, in any case. */
+static void name_own_column(char option[OPTION_SIZE], const char *key, const char *name, const Table *table,
+                            int first) {
+    snprintf(option, OPTION_SIZE, "%s=%s", key, name);
+    for (int i = first, number = 2; i < table->row.child_count; i++)
+        if (strcasecmp(table->row.children[i].name, option + strlen(key) + 1) == 0) {
+            snprintf(option, OPTION_SIZE, "%s=%s_%d", key, name, number++);
+            i = first - 1;
+        }
+}
+
 static OGRLayerH create_layer(Writer *writer, const Table *table, Error *error) {
+    const struct Quirk *quirk = find_quirk(writer->format->driver);
+    if (quirk->needs_epsg && table->projjson && !table->epsg) {
+        fail(error, ENOTSUP,
+             "%s: this format cannot state a CRS that has no EPSG code; reproject, as with --target-crs "
+             "EPSG:4326",
+             writer->format->output);
+        return NULL;
+    }
+    char id_name[OPTION_SIZE], geometry_name[OPTION_SIZE];
+    name_own_column(id_name, "FID", "fid", table, table->has_id);
+    name_own_column(geometry_name, "GEOMETRY_NAME", "geom", table, 0);
+    const char *const own_columns[] = {id_name, geometry_name, NULL};
     const uint32_t type = table->wkb_type;
     char code[16];
     snprintf(code, sizeof code, "%d", table->epsg);
@@ -104,7 +143,7 @@ static OGRLayerH create_layer(Writer *writer, const Table *table, Error *error) 
         writer->dataset, table->name, crs,
         table->has_geometry ? gdal.OGR_GT_SetModifier(wkb_shape(type), wkb_has_z(type), wkb_has_m(type))
                             : wkbNone,
-        (char **)find_quirk(writer->format->driver)->layer_options);
+        (char **)(quirk->has_own_columns ? own_columns : quirk->layer_options));
     if (crs)
         gdal.OSRRelease(crs);
     if (!check(writer, layer != NULL, error))
@@ -113,23 +152,46 @@ static OGRLayerH create_layer(Writer *writer, const Table *table, Error *error) 
         fail(error, EINVAL, "%s: this format holds no geometry", writer->format->output);
         return NULL;
     }
-    return check(writer, create_fields(layer, table), error) ? layer : NULL;
+    return check(writer, create_fields(layer, table, quirk->times_as_text), error) ? layer : NULL;
+}
+
+/* Returns what the layer drops of a geometry of this type, or NULL. */
+static const char *find_loss(const struct Quirk *quirk, OGRLayerH layer, OGRwkbGeometryType type) {
+    if (gdal.OGR_GT_IsNonLinear(type) && !gdal.OGR_L_TestCapability(layer, OLCCurveGeometries))
+        return "curves";
+    if (gdal.OGR_GT_HasM(type) && !gdal.OGR_L_TestCapability(layer, OLCMeasuredGeometries))
+        return "M values";
+    const OGRwkbGeometryType held = quirk->fixed_dimensions ? gdal.OGR_L_GetGeomType(layer) : type;
+    return (gdal.OGR_GT_HasZ(type) && !gdal.OGR_GT_HasZ(held)) ||
+                   (gdal.OGR_GT_HasM(type) && !gdal.OGR_GT_HasM(held))
+               ? "Z or M values that the input's layer does not declare"
+               : NULL;
+}
+
+/* A shapefile's first feature may settle the layer's type, so the loss is judged afterwards. */
+static bool write_feature(Writer *writer, const struct Quirk *quirk, OGRLayerH layer, const Table *table,
+                          OGRFeatureH feature, Error *error) {
+    OGRGeometryH geometry = gdal.OGR_F_GetGeometryRef(feature);
+    const bool is_empty = !geometry || gdal.OGR_G_IsEmpty(geometry);
+    const OGRwkbGeometryType type = is_empty ? wkbUnknown : gdal.OGR_G_GetGeometryType(geometry);
+    const char *loss = "the features without a geometry";
+    if (!(is_empty && quirk->skips_empty && table->has_geometry)) {
+        if (!check(writer, gdal.OGR_L_CreateFeature(layer, feature) == OGRERR_NONE, error))
+            return false;
+        loss = find_loss(quirk, layer, type);
+    }
+    return !loss || fail(error, ENOTSUP, "%s: this format would drop %s", writer->format->output, loss);
 }
 
 static bool write_batch(Writer *writer, OGRLayerH layer, const Table *table, const struct ArrowArray *batch,
                         Error *error) {
-    const bool skips_empty = find_quirk(writer->format->driver)->skips_empty;
+    const struct Quirk *quirk = find_quirk(writer->format->driver);
     OGRFeatureH feature = gdal.OGR_F_Create(gdal.OGR_L_GetLayerDefn(layer));
     Buffer scratch = {0};
     bool written = feature || fail_memory(error);
-    for (int64_t row = 0; written && row < batch->length; row++) {
-        written = fill_feature(feature, table, batch, row, &scratch) || fail_memory(error);
-        OGRGeometryH geometry = gdal.OGR_F_GetGeometryRef(feature);
-        if (written && skips_empty && table->has_geometry && (!geometry || gdal.OGR_G_IsEmpty(geometry)))
-            written = fail(error, ENOTSUP, "%s: this format would drop the features without a geometry",
-                           writer->format->output);
-        written = written && check(writer, gdal.OGR_L_CreateFeature(layer, feature) == OGRERR_NONE, error);
-    }
+    for (int64_t row = 0; written && row < batch->length; row++)
+        written = (fill_feature(feature, table, batch, row, &scratch) || fail_memory(error)) &&
+                  write_feature(writer, quirk, layer, table, feature, error);
     buffer_free(&scratch);
     gdal.OGR_F_Destroy(feature);
     return written;
@@ -162,6 +224,8 @@ static bool write_tables(Writer *writer, Error *error) {
 }
 
 bool gdal_write(Job *job, const Format *format, const char *path, Error *error) {
+    if (!check_leftovers(format->output, job->tables[0].table, error))
+        return false;
     Writer writer = {.job = job, .format = format};
     char *name = gdal_file_name("", path);
     if (!name || !gdal_listen(&writer.complaints, error)) {
