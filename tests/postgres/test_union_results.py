@@ -111,6 +111,25 @@ def test_rings_of_thousands_of_points(db):
         assert_same_points(ours, theirs)
 
 
+@pytest.mark.parametrize("tiny", [5e-324, 1e-310, 1e-170])
+def test_ordinates_whose_products_underflow(db, tiny):
+    rng = random_source("tiny")
+    ordinates = [-1, -2 * tiny, -tiny, 0, tiny, 3 * tiny, 1]
+    groups = [list(shapely.polygons(rng.choice(ordinates, (6, 3, 2)))) for _ in range(100)]
+    load(db, groups)
+    for group, ours in zip(groups, geometries(fast(db, GROUPED, "selion_union")), strict=True):
+        rounded = union_inputs.valid(shapely.transform(group, np.round))
+        assert ours.is_valid
+        assert ours.area == pytest.approx(shapely.union_all(rounded).area)
+
+
+def test_a_large_group_that_encloses_nothing(db):
+    """Its canceller has no patches, and so a null array, which the sanitized build watches."""
+    load(db, [[shapely.Polygon([(i, 0), (i, 1), (i, 0), (i, 0)]) for i in range(2000)]])
+    for rows in at_each_worker_count(db, GROUPED):
+        assert geometries(rows)[0].is_empty
+
+
 def test_invalid_polygons_take_nothing_from_valid_ones(db):
     rng = random_source("invalid")
     groups = [

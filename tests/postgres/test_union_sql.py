@@ -195,6 +195,20 @@ def test_a_large_state_goes_through_a_file_that_is_removed(server, db):
     assert temporary_files(server) == []
 
 
+def test_the_files_of_partitions_are_removed_without_workers(server, db):
+    db.execute("""
+        CREATE TABLE parted (id int, geom geometry) PARTITION BY LIST ((id % 2));
+        CREATE TABLE even PARTITION OF parted FOR VALUES IN (0);
+        CREATE TABLE odd PARTITION OF parted FOR VALUES IN (1);
+        INSERT INTO parted SELECT i, ST_Buffer(ST_Point(i * 3, 0), 1, 500) FROM generate_series(1, 100) AS i;
+        SET enable_partitionwise_aggregate = on; SET max_parallel_workers_per_gather = 0;
+        SET work_mem = '64kB'; SET log_temp_files = 0""")
+    logged = len(server.log.read_text())
+    assert fast(db, "SELECT ST_NumGeometries(ST_Union(geom)) FROM parted", "PARTIAL selion_union") == [(100,)]
+    assert temporary_files(server) == []
+    assert ".fileset/union." in server.log.read_text()[logged:]
+
+
 def test_cancel_stops_the_threads(db):
     """Four lattices of long bars, each with millions of crossings."""
     bars = """

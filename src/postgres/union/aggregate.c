@@ -44,7 +44,8 @@ Datum selion_memunion_add(PG_FUNCTION_ARGS) {
 
 SQL_FUNCTION(selion_union_serialize);
 Datum selion_union_serialize(PG_FUNCTION_ARGS) {
-    PG_RETURN_BYTEA_P(transfer_write(state_argument(fcinfo)));
+    const AggState *node = castNode(AggState, fcinfo->context);
+    PG_RETURN_BYTEA_P(transfer_write(state_argument(fcinfo), node->ss.ps.state));
 }
 
 /* The bytes go straight to the combine function, which reads them into its own state. */

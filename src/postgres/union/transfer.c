@@ -1,10 +1,12 @@
 /* A written state is a header and a body. A value cannot exceed 1 GB, and is copied several times on its
- * way, so a large body goes through a temporary file instead. The file has to outlive its worker: it lies
- * in a set named after the leader, who removes the set when the query ends, however it ends. */
+ * way, so a large body goes through a temporary file instead. A worker's file has to outlive it: it lies
+ * in a set named after the leader, who removes the set when the query ends, however it ends. A state that
+ * stays in its process, as the leader's or a partition's does, has a set of its own with the same life. */
 #include "postgres.h"
 
 #include <fcntl.h>
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -19,16 +21,24 @@ typedef struct {
     uint64 row_count;
     int32 srid;
     int32 file_owner, file_number; /* the writer's process, or 0 if the body follows */
-    bool is_pairwise, has_edges;
+    bool is_pairwise, has_edges, is_for_leader;
 } Header;
 
 static ExecutorStart_hook_type next_executor_start;
 static bool files_expected;
 
-static void name_file_set(FileSet *set) {
+static void name_leader_set(FileSet *set) {
     FileSetInit(set);
     set->creator_pid = MyProc->lockGroupLeader ? MyProc->lockGroupLeader->pid : MyProcPid;
     set->number = PG_UINT32_MAX; /* PostgreSQL's own stay below 2^31 */
+}
+
+static void name_file_set(FileSet *set, const Header *header) {
+    name_leader_set(set);
+    if (header->is_for_leader)
+        return;
+    set->creator_pid = header->file_owner;
+    set->number -= 1 + header->file_number;
 }
 
 static char *file_name(const Header *header) {
@@ -44,14 +54,20 @@ static void remove_files(void *set) {
     FileSetDeleteAll(set);
 }
 
+static void remove_at_end(const FileSet *set, const EState *query) {
+    Cleanup *cleanup = MemoryContextAlloc(query->es_query_cxt, sizeof *cleanup);
+    cleanup->set = *set;
+    cleanup->callback = (MemoryContextCallback){remove_files, &cleanup->set};
+    MemoryContextRegisterResetCallback(query->es_query_cxt, &cleanup->callback);
+}
+
 static void start_executor(QueryDesc *query, int flags) {
     (next_executor_start ? next_executor_start : standard_ExecutorStart)(query, flags);
     if (!files_expected || !query->plannedstmt->parallelModeNeeded || IsInParallelMode())
         return;
-    Cleanup *cleanup = MemoryContextAlloc(query->estate->es_query_cxt, sizeof *cleanup);
-    name_file_set(&cleanup->set);
-    cleanup->callback = (MemoryContextCallback){remove_files, &cleanup->set};
-    MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &cleanup->callback);
+    FileSet set;
+    name_leader_set(&set);
+    remove_at_end(&set, query->estate);
 }
 
 void transfer_install(void) {
@@ -84,18 +100,22 @@ static void write_body(const UnionState *state, Stream stream) {
         stream.write(stream.context, &row->value, VARSIZE(&row->value));
 }
 
-static void spill_body(const UnionState *state, Header *header) {
+static void spill_body(const UnionState *state, Header *header, const EState *query) {
     static int32 files_written;
     header->file_owner = MyProcPid;
     header->file_number = files_written++;
+    /* A query that a function runs inside a worker has no shared area. */
+    header->is_for_leader = IsParallelWorker() && query->es_query_dsa;
     FileSet set;
-    name_file_set(&set);
+    name_file_set(&set, header);
+    if (!header->is_for_leader)
+        remove_at_end(&set, query);
     BufFile *file = BufFileCreateFileSet(&set, file_name(header));
     write_body(state, (Stream){.write = write_file, .context = file});
     BufFileClose(file);
 }
 
-bytea *transfer_write(const UnionState *state) {
+bytea *transfer_write(const UnionState *state, const EState *query) {
     Header header;
     memset(&header, 0, sizeof header);
     header.srid = state->srid;
@@ -109,7 +129,7 @@ bytea *transfer_write(const UnionState *state) {
     size_t size = 0;
     write_body(state, (Stream){.write = count_bytes, .context = &size});
     if (size / 1024 > Min((size_t)work_mem * 16, 64 * 1024)) {
-        spill_body(state, &header);
+        spill_body(state, &header, query);
         size = 0;
     }
     bytea *written = palloc(VARHDRSZ + sizeof header + size);
@@ -171,7 +191,7 @@ UnionState *transfer_read(UnionState *state, MemoryContext context, Workspace *w
     }
     /* The file stays, since a plan can read the same partial state again. */
     FileSet set;
-    name_file_set(&set);
+    name_file_set(&set, &header);
     BufFile *file = BufFileOpenFileSet(&set, file_name(&header), O_RDONLY, false);
     read_body(state, workspace, &header, (Stream){.read = read_file, .context = file});
     BufFileClose(file);

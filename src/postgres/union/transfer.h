@@ -2,6 +2,8 @@
 #ifndef SELION_POSTGRES_UNION_TRANSFER_H
 #define SELION_POSTGRES_UNION_TRANSFER_H
 
+#include "nodes/execnodes.h"
+
 #include "postgres/union/state.h"
 
 void transfer_install(void);
@@ -9,7 +11,7 @@ void transfer_install(void);
 /* From now on, this session's parallel queries may leave files to be removed. */
 void transfer_expect(void);
 
-bytea *transfer_write(const UnionState *state);
+bytea *transfer_write(const UnionState *state, const EState *query);
 
 /* Adds a written state to this one, or to a new one in the context if it is NULL. */
 UnionState *transfer_read(UnionState *state, MemoryContext context, Workspace *workspace,
