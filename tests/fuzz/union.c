@@ -46,7 +46,7 @@ static double add(UnionTools *tools, Canceller *canceller, const void *bytes, si
 }
 
 static void add_rings(UnionTools *tools, Canceller *canceller, Input input) {
-    uint8_t style[2] = {0}, corners, codes[MOST_CORNERS][2];
+    uint8_t style[2] = {0}, corners, codes[MOST_CORNERS][2] = {{0}};
     read_input(&input, style, sizeof style);
     double cosine = cos(style[0]), sine = sin(style[0]), shift = style[1] % 4 * 3.3;
     double shake = ldexp(1, style[1] / 4 % 16 - 54);
@@ -97,6 +97,17 @@ static void check_rings(UnionTools *tools, Input input) {
     Buffer *buffers[] = {&state, &direct, &transferred, &again};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
+}
+
+/* Whatever the corpus, a triangle enters a canceller whose arrays are still null. Only Clang's sanitizer sees
+ * an offset of 0 from those. */
+int LLVMFuzzerInitialize(int *count, char ***arguments) {
+    (void)count, (void)arguments;
+    static const uint8_t triangle[] = {0, 0, 0, 0, 0, 4, 0, 0, 4};
+    UnionTools *tools = union_tools_create(1, never);
+    check_rings(tools, (Input){triangle, sizeof triangle});
+    union_tools_free(tools);
+    return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -124,7 +124,6 @@ def test_ordinates_whose_products_underflow(db, tiny):
 
 
 def test_a_large_group_that_encloses_nothing(db):
-    """Its canceller has no patches, and so a null array, which the sanitized build watches."""
     load(db, [[shapely.Polygon([(i, 0), (i, 1), (i, 0), (i, 0)]) for i in range(2000)]])
     for rows in at_each_worker_count(db, GROUPED):
         assert geometries(rows)[0].is_empty
