@@ -138,6 +138,9 @@ static bool follow(Trace *trace, const Shape *other) {
 
 /* For two single lines, or a line and a point. */
 static Verdict relate_lines(SpatialRelation relation, const Touches *touches, bool do_cross) {
+    /* A line that crosses itself also crosses the lines that run along it, without leaving them. */
+    if (do_cross && touches->has_common_edge)
+        return VERDICT_UNSURE;
     const Trace *first = &touches->traces[0], *second = &touches->traces[1];
     bool interiors_meet = do_cross || touches->has_common_edge || touches->meets_between_ends;
     bool is_covered = !do_cross && !second->leaves;

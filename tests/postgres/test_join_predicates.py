@@ -86,6 +86,15 @@ def test_integer_grid(db):
         assert check(db, pairs(condition), workers=[0, 1, 4]), condition
 
 
+def test_parts_of_a_line_that_crosses_itself(db):
+    loop = [(0, 0), (4, 4), (4, 0), (0, 4), (-2, 9)]
+    lines = [loop[start:end] for start in range(4) for end in range(start + 2, 6)]
+    for table in "ab":
+        load(db, table, ["LINESTRING" + Grid.chain(line[::step]) for line in lines for step in (1, -1)])
+    for condition in RELATIONS:
+        check(db, pairs(condition))
+
+
 @pytest.mark.parametrize("scale", [0.1, 1e-7])
 def test_scaled_grid(db, scale):
     load_grid(db, 150, scale)
