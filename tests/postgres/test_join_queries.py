@@ -69,6 +69,12 @@ QUERIES = {
     "anti by IS NULL": f"SELECT a.id FROM large a LEFT JOIN small b ON {ON} WHERE b.geom IS NULL",
     "guarded clause": f"""SELECT a.id, b.id FROM small a JOIN large b
                           ON {ON} AND 1 / ST_NPoints(ST_Intersection(a.geom, b.geom)) > 0""",
+    "guarded argument": """SELECT a.id, b.id FROM large a LEFT JOIN third b
+                           ON a.id % 5 <> 0
+                           AND ST_Intersects(ST_Translate(a.geom, 1 / (a.id % 5), 0), b.geom)""",
+    "rescan of a guard": """SELECT n, (SELECT count(b.id) FROM third a LEFT JOIN large b ON a.id % 4 > n
+                                       AND ST_DWithin(a.geom, b.geom, 2.0 / (a.id % 4)))
+                            FROM generate_series(2, 0, -1) n""",
     "three tables": f"""SELECT a.id, b.id, c.id FROM small a JOIN large b ON {ON}
                         LEFT JOIN third c ON ST_Contains(c.geom, b.geom)""",
     "nested outer joins": f"""SELECT a.id, b.id, c.id FROM third a LEFT JOIN small b ON {ON}

@@ -66,7 +66,7 @@ static inline void prefetch_next_row(const Operand *key) {
 
 static inline bool open_key(Input *input) {
     Datum key, distance;
-    if (!evaluate(input, &input->key_source, &key))
+    if (!ExecQual(input->guard, input->context) || !evaluate(input, &input->key_source, &key))
         return false;
     if (input->has_distance) {
         if (!evaluate(input, &input->distance_source, &distance))

@@ -26,6 +26,7 @@ typedef struct {
     PlanState *plan;
     const Predicate *predicate;
     Argument key_source, distance_source;
+    ExprState *guard; /* a row that fails it has no key, and its arguments are not computed */
     bool has_distance;
     bool keeps_unindexable;
     ExprContext *context; /* its memory lasts for one row */
