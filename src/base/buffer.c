@@ -1,9 +1,8 @@
 #include "base/buffer.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
-enum { PAGE = 4 << 10, LARGE_BUFFER = 8 << 20 };
+#include "base/machine.h"
 
 bool buffer_grow(Buffer *buffer, size_t extra) {
     if (extra > SIZE_MAX / 4 - buffer->size)
@@ -12,9 +11,7 @@ bool buffer_grow(Buffer *buffer, size_t extra) {
     uint8_t *data = realloc(buffer->data, capacity);
     if (!data)
         return false;
-    /* A page fault for every 4 KiB costs more than filling it. */
-    if (capacity >= LARGE_BUFFER)
-        madvise(data - (uintptr_t)data % PAGE, capacity + (uintptr_t)data % PAGE, MADV_HUGEPAGE);
+    prefer_huge_pages(data, capacity);
     buffer->data = data;
     buffer->capacity = capacity;
     return true;

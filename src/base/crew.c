@@ -1,9 +1,9 @@
 #include "base/crew.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include "base/thread.h"
 
 typedef struct {
     Crew *crew;
@@ -59,16 +59,12 @@ Crew *crew_start(int threads, Error *error) {
     pthread_mutex_init(&crew->lock, NULL);
     pthread_cond_init(&crew->submitted, NULL);
     pthread_cond_init(&crew->finished, NULL);
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
     for (; crew->worker_count < threads; crew->worker_count++) {
         Worker *worker = &crew->workers[crew->worker_count];
         *worker = (Worker){.crew = crew, .number = crew->worker_count};
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+        if (!thread_start(&worker->thread, work, worker))
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (crew->worker_count)
         return crew;
     crew_stop(crew);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* Reads "N" or "N M" as N or N/M. "max", a negative number and a missing file mean no limit. */
@@ -50,6 +51,14 @@ uint64_t machine_memory(void) {
     const double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     const double version1 = read_limit("/sys/fs/cgroup", "/memory", "memory.limit_in_bytes");
     return (uint64_t)fmin(physical, fmin(version1, cgroup_limit("memory.max")));
+}
+
+void prefer_huge_pages(void *memory, size_t size) {
+    if (size < 4 << 20)
+        return;
+    /* All of its pages, or realloc could no longer move the mapping as one. */
+    const size_t before = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - before, before + size, MADV_HUGEPAGE);
 }
 
 SimdLevel machine_simd(void) {

@@ -8,6 +8,9 @@
 int machine_cores(void);
 uint64_t machine_memory(void);
 
+/* For a large allocation, whose page faults would cost more than filling it. A Buffer does this itself. */
+void prefer_huge_pages(void *memory, size_t size);
+
 typedef enum { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;
 
 /* The CPU's best level. SELION_SIMD=portable or avx2 lowers it, so that one machine can test every path. */

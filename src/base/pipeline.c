@@ -1,8 +1,8 @@
 #include "base/pipeline.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
+
+#include "base/thread.h"
 
 typedef struct {
     void *result;
@@ -70,16 +70,12 @@ static void *work(void *argument) {
 
 /* Fewer threads than planned only make the job slower, so a refusal to create one is no error. */
 static void start_workers(Pipeline *pipeline, int count) {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
     for (; pipeline->worker_count < count; pipeline->worker_count++) {
         Worker *worker = &pipeline->workers[pipeline->worker_count];
         *worker = (Worker){.pipeline = pipeline, .number = pipeline->worker_count};
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+        if (!thread_start(&worker->thread, work, worker))
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 Pipeline *pipeline_start(const PipelinePlan *plan, Error *error) {

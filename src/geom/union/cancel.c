@@ -154,7 +154,6 @@ static bool set_limit(Canceller *canceller, size_t limit) {
     void *slots = buffer_reset(&canceller->slots, sizeof(uint32_t) << bits);
     if (!slots)
         return false;
-    prefer_huge_pages(slots, canceller->slots.capacity);
     memset(slots, 0xff, sizeof(uint32_t) << bits);
     canceller->limit = (uint32_t)limit;
     canceller->number_mask = (1U << table_bits(limit)) - 1;

@@ -1,19 +1,11 @@
 #include "geom/union/edges.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
 
-void prefer_huge_pages(void *memory, size_t size) {
-    if (size < 4 << 20)
-        return;
-    /* All of its pages, or realloc could no longer move the mapping as one. */
-    size_t before = (uintptr_t)memory % (size_t)getpagesize();
-    (void)madvise((char *)memory - before, before + size, MADV_HUGEPAGE);
-}
+#include "base/machine.h"
 
 bool edges_grow(Edges *edges, size_t extra) {
     size_t needed = edges->count + extra + EDGES_PADDING;

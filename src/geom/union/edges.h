@@ -45,9 +45,6 @@ static inline bool edges_reserve(Edges *edges, size_t extra) {
 void edges_put(Edges *edges, Chain chain);
 bool edges_append(Edges *edges, Chain chain);
 
-/* For a large allocation, which is otherwise slowed by its page faults. */
-void prefer_huge_pages(void *memory, size_t size);
-
 /* Finds the next chain from *position on, and moves past it. */
 bool edges_next_chain(const Edges *edges, uint32_t *position, Chain *chain);
 

@@ -1,21 +1,18 @@
 #include "postgres.h"
 
-#include <sys/mman.h>
-
 #include "commands/tablespace.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
+#include "base/machine.h"
 #include "postgres/join/spool.h"
 
 enum { FIRST_BLOCK_SIZE = 4096, MAX_TRANSFER = 8 << 20 };
 
 void *allocate_in_huge_pages(MemoryContext context, size_t size) {
     char *start = MemoryContextAllocHuge(context, size);
-    uintptr_t first = TYPEALIGN(HUGE_PAGE_SIZE, start), end = TYPEALIGN_DOWN(HUGE_PAGE_SIZE, start + size);
-    if (first < end)
-        (void)madvise((void *)first, end - first, MADV_HUGEPAGE);
+    prefer_huge_pages(start, size);
     return start;
 }
 
