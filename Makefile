@@ -25,8 +25,9 @@ SANITIZED = $(INSTRUMENTED) -Db_sanitize=address,undefined
 IN_VENV = PATH="$(abspath $(VENV))/bin:$$PATH"
 # The tests make and delete many clusters, which takes seconds each on a disk.
 ROOMY_TMPFS = $(shell findmnt -nbo TARGET,AVAIL,OPTIONS /dev/shm | awk '$$2 > 6e9 && !/noexec/ { print $$1; exit }')
-PYTEST = env $(addprefix TMPDIR=,$(ROOMY_TMPFS)) $(VENV)/bin/python -m pytest -q --numprocesses auto \
-         --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+# They also send SIGINT, which a job in the background would pass down as ignored.
+PYTEST = env --default-signal=INT $(addprefix TMPDIR=,$(ROOMY_TMPFS)) $(VENV)/bin/python -m pytest -q \
+         --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
 
 # $(call compile,FOLDER,FLAGS) configures only when the flags have changed, so `sudo make install` need not.
 define compile
