@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+intptr_t prefetch_step = 8192;
+
 enum {
     FLAG_Z = 0x01,
     FLAG_M = 0x02,

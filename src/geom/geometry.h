@@ -47,10 +47,13 @@ static inline Xy vertex_at(Vertices vertices, size_t index) {
     return (Xy){vertex[0], vertex[1]};
 }
 
+/* The bytes from one page to the next. A scan makes it negative where its pages lie backwards in memory. */
+extern intptr_t prefetch_step;
+
 /* For loops over stored vertices, which otherwise wait for memory. A page further on lies more of a long
  * value, or the like part of a table's next page. Bytes that are read once should not displace others. */
 static inline void prefetch_page_ahead(const void *bytes) {
-    __builtin_prefetch((const void *)((uintptr_t)bytes + 8192), 0, 0);
+    __builtin_prefetch((const void *)((uintptr_t)bytes + (uintptr_t)prefetch_step), 0, 0);
 }
 
 Box vertices_box(Vertices vertices);
