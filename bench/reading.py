@@ -1,11 +1,11 @@
 """`selion check`: against GDAL, under a memory limit, and on the hardest relations."""
 
 import json
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from bench.measure import Case, Figures, Run, best, compare, execute, race, timed
+from bench.measure import Case, Figures, Run, best, compare, execute, timed
 from bench.rig import BUILD, LAYERS, Rig
 from hard_relations import holes, junction
 
@@ -26,15 +26,24 @@ def rows(layers: Any) -> dict[str, int]:
     return {name: layers[name]["rows"] for name in LAYERS}
 
 
-def against_gdal(rig: Rig, size: str) -> Figures:
+@cache
+def runs_after_gdal(rig: Rig, size: str) -> list[Figures]:
+    """The first can be much the slowest: a virtual machine's host takes back memory that lies free."""
     path = rig.inputs.osm(size)
-    run = best(partial(check, rig, path))
-    return compare(Run(run.seconds, rows(run.answer)), rig.gdal_pass(path))
+    gdal = rig.gdal_pass(path)
+    runs = [check(rig, path) for _ in range(5)]
+    return [compare(Run(run.seconds, rows(run.answer)), gdal) for run in runs]
+
+
+def against_gdal(rig: Rig, size: str) -> Figures:
+    return min(runs_after_gdal(rig, size), key=lambda figures: figures.selion)
 
 
 def limited_time(rig: Rig) -> Figures:
     path = rig.inputs.osm("state")
-    return race(partial(check, rig, path, "--memory", "512M"), partial(check, rig, path))
+    check(rig, path)  # so that the side with no limit is not slowed by a first run
+    unlimited = best(partial(check, rig, path))
+    return compare(best(partial(check, rig, path, "--memory", "512M")), unlimited)
 
 
 def limited_memory(rig: Rig) -> Figures:
@@ -66,6 +75,7 @@ def cases(rig: Rig) -> list[Case]:
     return [
         Case("read", "check_city", "GDAL", 20, partial(against_gdal, rig, "city")),
         Case("read", "check_state", "GDAL", 25, partial(against_gdal, rig, "state"), headline=True),
+        Case("read", "check_state_first_run", "GDAL", None, lambda: runs_after_gdal(rig, "state")[0]),
         Case("memory", "check_512M_time", "Selion with no limit", 1 / 3, partial(limited_time, rig)),
         Case("memory", "check_512M_peak", "a limit", 1, partial(limited_memory, rig)),
         Case("relations", "relation_junction", "a limit", 1, partial(hard_relation, rig, "junction")),
