@@ -93,47 +93,6 @@ unsigned find_near(const Shape *first, const Shape *second, double distance, Sto
     return meet_shapes(first, second, (Meeting){limits.reach, CONTACT_NEAR, stop, test_nearness, &limits});
 }
 
-enum { MAX_ALIGNED_EDGES = 64 };
-
-typedef struct {
-    uint32_t count;
-    double x[MAX_ALIGNED_EDGES], y[MAX_ALIGNED_EDGES], dx[MAX_ALIGNED_EDGES], dy[MAX_ALIGNED_EDGES];
-} EdgeList;
-
-static bool list_edges(const Shape *shape, EdgeList *list) {
-    const Run *runs = outline_runs(shape->outline);
-    list->count = 0;
-    for (const Run *run = runs; run < runs + shape->outline->run_count; run++) {
-        if (list->count + run->edges > MAX_ALIGNED_EDGES)
-            return false;
-        for (uint32_t i = 0; i < run->edges; i++, list->count++) {
-            Edge edge = edge_of(shape, run, i);
-            list->x[list->count] = edge.from.x;
-            list->y[list->count] = edge.from.y;
-            list->dx[list->count] = edge.to.x - edge.from.x;
-            list->dy[list->count] = edge.to.y - edge.from.y;
-        }
-    }
-    return true;
-}
-
-bool has_aligned_edges(const Shape *first, const Shape *second) {
-    EdgeList a, b;
-    if (MAX(first->outline->run_count, second->outline->run_count) > MAX_ALIGNED_EDGES ||
-        !list_edges(first, &a) || !list_edges(second, &b))
-        return false;
-    Box both = box_merge(first->outline->box, second->outline->box);
-    double noise = margin_in(both) * (both.max_x - both.min_x + both.max_y - both.min_y);
-    for (uint32_t i = 0; i < a.count; i++)
-        for (uint32_t j = 0; j < b.count; j++) {
-            double turn = fabs(a.dx[i] * b.dy[j] - a.dy[i] * b.dx[j]);
-            if (UNLIKELY(turn <= noise) && turn > 0 &&
-                fabs((a.y[i] - b.y[j]) * b.dx[j] - (a.x[i] - b.x[j]) * b.dy[j]) <= 2 * noise)
-                return true;
-        }
-    return false;
-}
-
 static inline unsigned nearness_of_point(Xy point, Xy from, Xy to, const Limits *limits) {
     double squared = squared_distance(point, from, to);
     if (squared < limits->near_squared)

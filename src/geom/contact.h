@@ -26,10 +26,6 @@ unsigned find_contacts(const Shape *first, const Shape *second, unsigned enough,
 /* Gathers the near edges until it has found CONTACT_NEAR. The distance is not negative. */
 unsigned find_near(const Shape *first, const Shape *second, double distance, StopFlag stop);
 
-/* Whether two edges lie on one line to within rounding, but not exactly. However far apart they are, PostGIS
- * may find that they cross. This tries every pair, and so says no for shapes of more than 64 edges. */
-bool has_aligned_edges(const Shape *first, const Shape *second);
-
 /* As find_near, for a single point. The shape may be one too. */
 unsigned find_near_point(const Shape *shape, Xy point, double distance);
 

@@ -13,6 +13,7 @@ else
 endif
 
 geom_sources = files(
+  'aligned.c',
   'box.c',
   'contact.c',
   'geometry.c',

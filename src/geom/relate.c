@@ -2,6 +2,7 @@
  * lies in the other's polygons, which any one of its vertices tells. */
 #include "geom/relate.h"
 
+#include "geom/aligned.h"
 #include "geom/touch.h"
 
 static inline bool is_polygons(const Shape *shape) {
@@ -100,7 +101,7 @@ static Verdict relate_near(const Shape *first, const Shape *second, double dista
     if (near & CONTACT_NEAR)
         return starts_in_hole(first, second) || starts_in_hole(second, first) ? VERDICT_UNSURE : VERDICT_YES;
     Verdict inside = near & CONTACT_UNSURE ? VERDICT_UNSURE : is_either_inside(first, second);
-    return inside == VERDICT_NO && (near || has_aligned_edges(first, second)) ? VERDICT_UNSURE : inside;
+    return inside == VERDICT_NO && (near || has_aligned_edges(first, second, stop)) ? VERDICT_UNSURE : inside;
 }
 
 /* Gives a single point an outline, so that the general search can take it. */

@@ -31,25 +31,29 @@ def has_old_geos(db):
     return db.execute("SELECT postgis_geos_version() < '3.13'").fetchone()[0]
 
 
-def define_attempt(db, condition):
+def define_attempt(db, condition, second_prepared=False):
     """Defines answers(a, b): stock's results for a pair as its cache warms up, with null for an error."""
-    call = condition.replace("a.geom", "$1").replace("b.geom", "CASE WHEN i > 0 THEN $2 END")
+    call = condition.replace("a.geom", "first").replace("b.geom", "$2")
+    firsts = "ST_Expand($2, 1), ST_Expand($2, 2), $1" if second_prepared else "$1, $1, $1"
     db.execute(
         f"""CREATE OR REPLACE FUNCTION answers(a geometry, b geometry) RETURNS boolean[]
             LANGUAGE plpgsql AS $$
             DECLARE results boolean[];
             BEGIN
-                EXECUTE 'SELECT array_agg({call}) FROM generate_series(1, 3) AS i' INTO results USING a, b;
+                EXECUTE 'SELECT array_agg({call}) FROM unnest(ARRAY[{firsts}]) AS first'
+                INTO results USING a, b;
                 RETURN results;
             EXCEPTION WHEN others THEN RETURN NULL;
             END $$"""
     )
 
 
-def where_stock_succeeds(db, condition, key="a.id * 1000 + b.id"):
+def where_stock_succeeds(db, condition, key="a.id * 1000 + b.id", preparations=(False,)):
     """Adds a clause that is tested first, and that keeps out the pairs on which stock can fail."""
-    define_attempt(db, condition)
-    failing = stock_rows(db, f"SELECT {key} FROM a, b WHERE answers(a.geom, b.geom) IS NULL")
+    failing = set()
+    for second_prepared in preparations:
+        define_attempt(db, condition, second_prepared)
+        failing.update(stock_rows(db, f"SELECT {key} FROM a, b WHERE answers(a.geom, b.geom) IS NULL"))
     return f"{condition} AND {key} <> ALL ('{{{','.join(str(n) for (n,) in failing)}}}')"
 
 
@@ -127,6 +131,20 @@ def test_distant_edges_on_one_line_measure_as_in_stock(db):
     assert measured_join(db, query)["Passed to PostGIS"] == 81
 
 
+def test_long_lines_with_distant_edges_on_one_line_measure_as_in_stock(db):
+    """Stock finds some of these at distance 0. Each has a piece of one diagonal, and a long way round it."""
+    random = Random(SEED)
+    for table, side in [("a", 1), ("b", -1)]:
+        lines = []
+        for _ in range(25):
+            start, end = (side * at for at in random.sample(range(1, 30), 2))
+            detour = [(side * (100 + i % 2), side * (200 - 2 * i)) for i in range(160)]
+            lines.append("LINESTRING" + Grid.chain([(start, 3 * start), (end, 3 * end), *detour]))
+        load(db, table, [f"{line[:-1]},{-side * 5} {side * -300 - 100})" for line in lines], 0.1)
+    assert check(db, pairs("ST_DWithin(a.geom, b.geom, 0.01)"))
+    assert not stock_rows(db, pairs(RELATIONS[0]))
+
+
 def test_general_position_needs_no_help(db):
     grid = Grid(Random(SEED))
     for table, angle in [("a", 0.3), ("b", 1.1)]:
@@ -146,7 +164,10 @@ def test_collections(db):
         if has_old_geos(db):  # which fails on a collection whose polygons overlap
             db.execute(f"UPDATE {table} SET geom = ST_UnaryUnion(geom)")
     for condition in [*RELATIONS, *distances(), BOXES]:
-        check_where_stock_varies(db, condition)
+        try:
+            check_where_stock_varies(db, condition)
+        except psycopg.errors.InternalError_:  # Every GEOS fails on a few, by what it has prepared.
+            check_where_stock_varies(db, where_stock_succeeds(db, condition, preparations=[False, True]))
 
 
 def test_invalid_polygons_against_points(db):

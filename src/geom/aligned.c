@@ -1,0 +1,72 @@
+/* Follows the line through each edge of the smaller shape down the tree of the larger. */
+#include "geom/aligned.h"
+
+#include <float.h>
+
+#include "geom/meet.h"
+#include "geom/side.h"
+
+typedef struct {
+    const Shape *shape;
+    const RtreeNode *levels[RTREE_MAX_HEIGHT];
+    double margin;
+    Edge edge;
+    double dx, dy;
+} Line;
+
+static bool is_aligned_in_run(const Line *line, const Run *run) {
+    for (uint32_t i = 0; i < run->edges; i++) {
+        Edge edge = edge_of(line->shape, run, i);
+        /* PostGIS knows edges that are exactly parallel. */
+        if (contact_of_edges(line->edge.from, line->edge.to, edge.from, edge.to, line->margin) &&
+            line->dx * (edge.to.y - edge.from.y) != line->dy * (edge.to.x - edge.from.x))
+            return true;
+    }
+    return false;
+}
+
+static inline bool passes_through(const Line *line, FloatBox box) {
+    double float_margin = line->margin * 0x1p24 + FLT_MIN;
+    double half_width = ((double)box.max_x - box.min_x) / 2,
+           half_height = ((double)box.max_y - box.min_y) / 2;
+    double cross = line->dx * (box.min_y + half_height - line->edge.from.y) -
+                   line->dy * (box.min_x + half_width - line->edge.from.x);
+    return fabs(cross) <=
+           fabs(line->dx) * (half_height + float_margin) + fabs(line->dy) * (half_width + float_margin);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
+static bool is_aligned_in_node(const Line *line, int level, uint32_t index) {
+    for (uint32_t child = index * RTREE_FANOUT; child < (index + 1) * RTREE_FANOUT; child++)
+        if (passes_through(line, rtree_get(line->levels[level], child)) &&
+            (level > 0 ? is_aligned_in_node(line, level - 1, child)
+                       : is_aligned_in_run(line, &outline_runs(line->shape->outline)[child])))
+            return true;
+    return false;
+}
+
+bool has_aligned_edges(const Shape *first, const Shape *second, StopFlag stop) {
+    FloatBox first_box = box_round_outward(first->outline->box),
+             second_box = box_round_outward(second->outline->box);
+    if (!BOXES_INTERSECT(first_box, second_box))
+        return false;
+    const Shape *small = first->outline->run_count <= second->outline->run_count ? first : second;
+    Line line = {.shape = small == first ? second : first,
+                 .margin = margin_in(box_merge(first->outline->box, second->outline->box))};
+    const Outline *large = line.shape->outline;
+    int root = large->run_count > 1 ? rtree_levels(outline_nodes(large), large->run_count, line.levels) : -1;
+    const Run *runs = outline_runs(small->outline);
+    for (const Run *run = runs; run < runs + small->outline->run_count; run++)
+        for (uint32_t i = 0; i < run->edges; i++) {
+            line.edge = edge_of(small, run, i);
+            line.dx = line.edge.to.x - line.edge.from.x;
+            line.dy = line.edge.to.y - line.edge.from.y;
+            /* Along an axis nothing cancels. */
+            if (line.dx == 0 || line.dy == 0)
+                continue;
+            if (*stop || (root < 0 ? is_aligned_in_run(&line, outline_runs(large))
+                                   : is_aligned_in_node(&line, root, 0)))
+                return true;
+        }
+    return false;
+}
