@@ -101,6 +101,10 @@ QUERIES = {
     "rescan of a key": """SELECT n, (SELECT count(*) FROM small a JOIN third b
                           ON ST_DWithin(ST_Translate(a.geom, n, 0), ST_Translate(b.geom, 0, n), n))
                           FROM generate_series(0, 3) n""",
+    "rescan after no probe rows": """SELECT n, (SELECT count(b.id) FROM third a LEFT JOIN large b
+                                     ON ST_Intersects(ST_Translate(a.geom, 1, 0), b.geom) AND b.id + 3 < n)
+                                     FROM generate_series(0, 900, 450) n""",
+    "nulls in a clause": f"""SELECT a.id, b.id FROM small a LEFT JOIN large b ON {ON} AND a.name < b.name""",
     "rescan midway": f"""SELECT n FROM generate_series(0, 99, 9) n
                          WHERE EXISTS (SELECT FROM small a JOIN large b
                                        ON {ON} AND a.id + b.id = n * 17 OFFSET 0)""",
@@ -119,6 +123,17 @@ def test_query(db, name):
     check(db, QUERIES[name], expected=expected)
     db.execute("SET selion.join_memory = '64kB'")
     check(db, QUERIES[name], expected=expected)
+
+
+@pytest.mark.parametrize("a, b", [("small", "large"), ("large", "small")])
+def test_no_argument_is_computed_against_an_empty_input(db, a, b):
+    """The planner expects rows of both, and the tables' sizes decide which is indexed."""
+    nothing = "(SELECT * FROM {} WHERE id + 0 > 9999 OR id + 1 > 9999)".format
+    failing = "ST_Intersects(ST_Translate({}.geom, 1 / ({}.id % 5), 0), {}.geom)".format
+    queries = [*join_types(a, nothing(b), failing(*"aab")).values()]
+    queries += join_types(nothing(a), b, failing(*"bba")).values()
+    for query in queries:
+        check(db, query, workers=[0, 2])
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 /* Builds the index, as a sample sort that all participants share.
  *
- *   SCAN      Each spools its share of the rows privately, and samples their positions by size.
- *   SPLIT     One cuts the plane into buckets of equal size by the samples, and chooses memory or a file.
- *   COUNT     Each counts its rows per bucket, reserves a stretch of each for them, and helps to get memory.
- *   LAY_OUT   One lays the buckets out.
- *   SCATTER   Each copies its rows there.
- *   PACK      Each takes buckets in turn, orders their rows along a Hilbert curve and packs their trees.
+ *   PEEK      Each looks whether there is a probe row. Else stock would compute no argument, and meet no
+ * error. SCAN      Each spools its share of the rows privately, and samples their positions by size. SPLIT
+ * One cuts the plane into buckets of equal size by the samples, and chooses memory or a file. COUNT     Each
+ * counts its rows per bucket, reserves a stretch of each for them, and helps to get memory. LAY_OUT   One
+ * lays the buckets out. SCATTER   Each copies its rows there. PACK      Each takes buckets in turn, orders
+ * their rows along a Hilbert curve and packs their trees.
  *
  * A barrier ends each phase, and a participant that starts late joins in the present one. Nobody has returned
  * a tuple yet, so nobody can be blocked on a full queue while the others wait. The plan's estimates play no
@@ -20,7 +20,16 @@
 #include "postgres/join/index.h"
 #include "postgres/join/join.h"
 
-enum { PHASE_SCAN, PHASE_SPLIT, PHASE_COUNT, PHASE_LAY_OUT, PHASE_SCATTER, PHASE_PACK, PHASE_DONE };
+enum {
+    PHASE_PEEK,
+    PHASE_SCAN,
+    PHASE_SPLIT,
+    PHASE_COUNT,
+    PHASE_LAY_OUT,
+    PHASE_SCATTER,
+    PHASE_PACK,
+    PHASE_DONE
+};
 
 enum {
     MAX_SAMPLES = 32 * MAX_BUCKETS,
@@ -50,7 +59,7 @@ typedef struct {
 typedef struct {
     JoinIndex *index;
     SharedIndex *shared;
-    Input *input;
+    Input *input, *probe;
     uint64 memory_limit;
     MemoryContext context;
     SpoolSpace space;
@@ -104,8 +113,14 @@ static inline void spool_row(Builder *builder) {
     share->rows++;
 }
 
+static void peek_at_probe(Builder *builder) {
+    if (input_peek(builder->probe))
+        builder->shared->has_probe_rows = true;
+}
+
 static void scan_input(Builder *builder) {
     JoinIndex *index = builder->index;
+    builder->input->has_no_partners = builder->probe && !builder->shared->has_probe_rows;
     if (!index->is_partial && !pg_atomic_test_set_flag(&builder->shared->is_input_taken))
         return;
     Share *share = &builder->share;
@@ -363,18 +378,25 @@ static void open_index(JoinIndex *index) {
     index->is_built = true;
 }
 
-void index_build(JoinIndex *index, Input *input) {
+void index_build(JoinIndex *index, Input *input, Input *probe) {
     static const struct {
         void (*run)(Builder *builder);
         bool needs_one_participant;
     } phases[] = {
-        [PHASE_SCAN] = {scan_input},          [PHASE_SPLIT] = {split_plane, true},
-        [PHASE_COUNT] = {count_and_populate}, [PHASE_LAY_OUT] = {lay_out_buckets, true},
-        [PHASE_SCATTER] = {scatter_rows},     [PHASE_PACK] = {pack_buckets},
+        [PHASE_PEEK] = {peek_at_probe},
+        [PHASE_SCAN] = {scan_input},
+        [PHASE_SPLIT] = {split_plane, true},
+        [PHASE_COUNT] = {count_and_populate},
+        [PHASE_LAY_OUT] = {lay_out_buckets, true},
+        [PHASE_SCATTER] = {scatter_rows},
+        [PHASE_PACK] = {pack_buckets},
     };
     SharedIndex *shared = index->shared;
-    Builder builder = {
-        .index = index, .shared = shared, .input = input, .memory_limit = join_memory * 1024ULL};
+    Builder builder = {.index = index,
+                       .shared = shared,
+                       .input = input,
+                       .probe = probe,
+                       .memory_limit = join_memory * 1024ULL};
     builder.context = AllocSetContextCreate(index->context, "Selion join build", ALLOCSET_DEFAULT_SIZES);
     /* The spools and the index exist side by side, and each participant has an open block besides. */
     builder.space =
@@ -383,7 +405,8 @@ void index_build(JoinIndex *index, Input *input) {
     builder.spool.space = &builder.space;
 
     bool is_elected = false;
-    for (int phase = BarrierAttach(&shared->building); phase < PHASE_DONE; phase++) {
+    int first_phase = probe ? PHASE_PEEK : PHASE_SCAN;
+    for (int phase = first_phase + BarrierAttach(&shared->building); phase < PHASE_DONE; phase++) {
         if (is_elected || !phases[phase].needs_one_participant)
             phases[phase].run(&builder);
         is_elected = BarrierArriveAndWait(&shared->building, PG_WAIT_EXTENSION);

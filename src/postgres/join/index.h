@@ -49,6 +49,7 @@ typedef struct {
     /* From here on, all starts afresh with each build. */
     Barrier building, probing;
     pg_atomic_flag is_input_taken;
+    bool has_probe_rows; /* if anyone looked */
     pg_atomic_uint64 spool_memory;
     pg_atomic_uint32 next_bucket;
     Share total;
@@ -117,8 +118,9 @@ char *index_memory(const JoinIndex *index);
 void index_create_file(JoinIndex *index);
 File index_file(JoinIndex *index);
 
-/* Reads the build input together with the other participants, and returns once the index is complete. */
-void index_build(JoinIndex *index, Input *input);
+/* Reads the build input together with the other participants, and returns once the index is complete.
+ * If a probe input is given, it is first peeked at: without a row there, no argument is computed. */
+void index_build(JoinIndex *index, Input *input, Input *probe);
 
 /* From a file, this replaces the bucket that was loaded before. */
 BucketView index_load_bucket(JoinIndex *index, uint32 number);

@@ -66,7 +66,11 @@ static inline void prefetch_next_row(const Operand *key) {
 
 static inline bool open_key(Input *input) {
     Datum key, distance;
-    if (!ExecQual(input->guard, input->context) || !evaluate(input, &input->key_source, &key))
+    for (int i = 0; i < input->required_count; i++)
+        if (input->nulls[input->required[i]])
+            return false;
+    if (input->has_no_partners || !ExecQual(input->guard, input->context) ||
+        !evaluate(input, &input->key_source, &key))
         return false;
     if (input->has_distance) {
         if (!evaluate(input, &input->distance_source, &distance))
@@ -85,11 +89,18 @@ static inline bool open_key(Input *input) {
            !operand_is_unindexable(&input->key);
 }
 
+bool input_peek(Input *input) {
+    input->peeked = ExecProcNode(input->plan);
+    input->has_peeked = true;
+    return !TupIsNull(input->peeked);
+}
+
 bool input_next(Input *input) {
     MemoryContext row_memory = input->context->ecxt_per_tuple_memory;
     if (!row_memory->isReset)
         MemoryContextReset(row_memory);
-    TupleTableSlot *tuple = ExecProcNode(input->plan);
+    TupleTableSlot *tuple = UNLIKELY(input->has_peeked) ? input->peeked : ExecProcNode(input->plan);
+    input->has_peeked = false;
     if (TupIsNull(tuple))
         return false;
     slot_getsomeattrs(tuple, input->last_position + 1);

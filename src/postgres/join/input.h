@@ -29,12 +29,17 @@ typedef struct {
     ExprState *guard; /* a row that fails it has no key, and its arguments are not computed */
     bool has_distance;
     bool keeps_unindexable;
-    ExprContext *context; /* its memory lasts for one row */
+    bool has_no_partners;          /* the other input is empty, so that no row needs a key */
+    int required_count, *required; /* a row with a null in one of these columns can match nothing */
+    ExprContext *context;          /* its memory lasts for one row */
 
     int column_count, kept_count, last_position;
     int *positions;
     int16 *lengths; /* of the kept columns' types, or 0 for those passed by value */
     uint32 values_at, nulls_at, key_at;
+
+    bool has_peeked;
+    TupleTableSlot *peeked;
 
     /* The present row. The columns are part of the scan tuple. */
     Datum *values;
@@ -48,6 +53,13 @@ typedef struct {
 /* The input's columns start at first_column of the node's scan tuple. distance may be NULL. */
 void input_init(Input *input, CustomScanState *node, List *positions, int kept_count, int first_column,
                 Expr *key, Expr *distance);
+
+static inline bool input_computes_arguments(const Input *input) {
+    return input->key_source.expression || input->distance_source.expression;
+}
+
+/* Whether input_next will find a row. */
+bool input_peek(Input *input);
 
 /* Moves to the plan's next row. Returns false at the end. */
 bool input_next(Input *input);

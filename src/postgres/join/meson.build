@@ -5,6 +5,7 @@ extension_sources += files(
   'cost.c',
   'explain.c',
   'feed.c',
+  'guard.c',
   'index.c',
   'input.c',
   'narrow.c',

@@ -4,8 +4,6 @@
 #include "access/parallel.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "postmaster/bgworker.h"
 #include "utils/memutils.h"
 
@@ -14,32 +12,6 @@
 static bool has_parameter(Node *node, void *context) {
     return node && ((IsA(node, Param) && ((Param *)node)->paramkind == PARAM_EXEC) ||
                     expression_tree_walker(node, has_parameter, context));
-}
-
-static bool uses_only(Node *clause, int first_column, int column_count) {
-    ListCell *cell;
-    foreach (cell, pull_var_clause(clause, 0)) {
-        int column = lfirst_node(Var, cell)->varattno - 1 - first_column;
-        if (column < 0 || column >= column_count)
-            return false;
-    }
-    return true;
-}
-
-/* An outer or anti join keeps conditions on its left input alone, as in "a.is_wkt AND ST_Intersects(
- * ST_GeomFromText(a.text), b.geom)". Stock computes the argument only for rows that pass them. */
-static List *find_guards(const CustomScan *plan, const Input *input, int first_column) {
-    if (!input->key_source.expression && !input->distance_source.expression)
-        return NIL;
-    List *guards = NIL;
-    ListCell *cell;
-    foreach (cell, (List *)list_nth(plan->custom_exprs, EXPRESSION_BEFORE)) {
-        Node *clause = lfirst(cell);
-        if (uses_only(clause, first_column, input->column_count) && !contain_volatile_functions(clause) &&
-            !contain_subplans(clause))
-            guards = lappend(guards, clause);
-    }
-    return guards;
 }
 
 static void init_inputs(SpatialJoin *join, List *arguments, int flags) {
@@ -59,8 +31,7 @@ static void init_inputs(SpatialJoin *join, List *arguments, int flags) {
         Expr *distance = has_distance ? lthird(arguments) : NULL;
         input_init(input, node, list_nth(plan->custom_private, PRIVATE_PROBE_COLUMNS + side),
                    join->settings[SETTING_PROBE_KEPT + side], first_column, key, distance);
-        List *guards = find_guards(plan, input, first_column);
-        input->guard = ExecInitQual(guards, &node->ss.ps);
+        List *guards = guard_input(input, node, first_column);
         first_column += input->column_count;
         join->has_build_parameters = has_parameter((Node *)list_make3(key, distance, guards), NULL);
     }
@@ -152,8 +123,8 @@ static void rescan_join(CustomScanState *node) {
         UpdateChangedParamSet(build, changed);
     }
     join_stop_scan(join);
-    bool keeps_index =
-        index->is_built && !index->area && !build->chgParam && !(changed && join->has_build_parameters);
+    bool keeps_index = index->is_built && !join->has_keyless_index && !index->area && !build->chgParam &&
+                       !(changed && join->has_build_parameters);
     if (!keeps_index) {
         index_release(index);
         /* Shared state is reinitialize_shared's to reset: workers may be using it already. */

@@ -8,7 +8,9 @@
 
 static void build(SpatialJoin *join) {
     JoinIndex *index = &join->index;
-    index_build(index, &join->inputs[BUILD]);
+    bool may_peek = input_computes_arguments(&join->inputs[BUILD]) && !join->settings[SETTING_NARROWS_PROBE];
+    index_build(index, &join->inputs[BUILD], may_peek ? &join->inputs[PROBE] : NULL);
+    join->has_keyless_index = may_peek && !index->shared->has_probe_rows;
     join->builds++;
     join->counters[COUNTER_SPILLED_BYTES] += index->spooled_to_file;
     if (index->is_builder) {
@@ -26,6 +28,7 @@ static Stage start_scan(SpatialJoin *join) {
     JoinIndex *index = &join->index;
     if (!index->is_built)
         build(join);
+    join->inputs[PROBE].has_no_partners = index->shared->total.rows == 0;
     if (index->shared->total.rows == 0 && !join->emits_unmatched[PROBE])
         return STAGE_DONE;
     /* A participant that comes after the last has left finds no probe rows either. */
@@ -53,6 +56,7 @@ void join_stop_scan(SpatialJoin *join) {
     join->counters[COUNTER_CANDIDATES] += join->candidates.total;
     join->tester->handed_over = join->candidates.total = 0;
     feed_stop(&join->feed);
+    join->inputs[PROBE].has_peeked = false;
     join->stage = STAGE_START;
 }
 

@@ -32,6 +32,7 @@ typedef struct {
 
     JoinIndex index;
     uint64 builds;
+    bool has_keyless_index; /* it was built for an empty probe input */
     Feed feed;
     MemoryContext feed_context;
     Stage stage;
@@ -47,6 +48,10 @@ TupleTableSlot *join_next(CustomScanState *node);
 
 /* Ends the present scan, and counts what it used. The index stays. */
 void join_stop_scan(SpatialJoin *join);
+
+/* Finds the join's conditions that keep rows of this input from any match. Returns those that it will test.
+ */
+List *guard_input(Input *input, CustomScanState *node, int first_column);
 
 /* Gives the build side's boxes to the bitmap scan that reads the probe side. */
 void narrow_probe(SpatialJoin *join);
