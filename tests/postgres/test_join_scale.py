@@ -93,6 +93,38 @@ def test_workers_share_the_rows_near_a_small_build_side(db, kind):
     assert (probe["Node Type"], probe["Parallel Aware"]) == ("Bitmap Heap Scan", True)
 
 
+@pytest.mark.parametrize("reach, unused", [(1, "Seq Scan"), (99, "Bitmap Heap Scan")])
+def test_the_build_side_decides_how_much_of_the_table_is_read(db, reach, unused):
+    """The planner cannot know how large these are."""
+    db.execute("SET enable_nestloop = off")
+    areas = f"(SELECT id, ST_Expand(geom, {reach}) AS geom FROM squares WHERE id < 400) a"
+    for query in [
+        f"SELECT count(*), sum(a.id + b.id) FROM {areas} LEFT JOIN points b ON {ON} AND b.id % 9 = 0",
+        f"SELECT a.id FROM {areas} WHERE NOT EXISTS (SELECT FROM points b WHERE {ON} AND b.id % 999 = 0)",
+        f"SELECT count(*) FROM points b WHERE EXISTS (SELECT FROM {areas} WHERE {ON}) AND b.id < 900",
+    ]:
+        expected = stock_rows(db, query)
+        for workers in [0, 2]:
+            check(db, query, [workers], expected)
+            narrow, _, whole = measured_join(db, query)["Plans"]
+            assert [scan["Node Type"] for scan in (narrow, whole) if not scan["Actual Loops"]] == [unused]
+
+
+def test_rows_near_the_build_side_through_an_expression_index(db):
+    db.execute(
+        """CREATE TABLE texts AS SELECT id, ST_AsText(geom) AS text FROM points WHERE id < 9000;
+           INSERT INTO texts VALUES (-1, NULL), (-2, 'POINT EMPTY');
+           CREATE INDEX ON texts USING gist (ST_GeomFromText(text)); ANALYZE texts"""
+    )
+    query = """SELECT a.id, b.id FROM squares a JOIN texts b ON ST_DWithin(a.geom, ST_GeomFromText(b.text), 1)
+               WHERE a.id < 1200"""
+    assert check(db, query)
+    assert 0 < measured_join(db, query)["Plans"][0]["Actual Rows"] < 500
+    db.execute("SET selion.join_memory = '64kB'")
+    assert check(db, query)
+    assert measured_join(db, query)["Spill"] > 0
+
+
 def test_unordered_rows_against_a_large_index(db):
     """The probe rows are sorted in batches."""
     query = """SELECT count(*), count(b.id), sum(a.id * 3.0 + b.id)

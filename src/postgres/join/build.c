@@ -374,7 +374,7 @@ static void open_index(JoinIndex *index) {
         MemoryContextAlloc(index->context, rtree_node_count(shared->bucket_count) * sizeof(RtreeNode));
     for (uint32 i = 0; i < shared->bucket_count; i++)
         rtree_set(index->bucket_tree, i, index->buckets[i].box);
-    rtree_finish(index->bucket_tree, shared->bucket_count);
+    index->box = rtree_finish(index->bucket_tree, shared->bucket_count);
     index->is_built = true;
 }
 

@@ -44,8 +44,7 @@ static inline bool enter_next_bucket(Candidates *candidates) {
     uint32 number;
     if (!rtree_next(&candidates->buckets, &number))
         return false;
-    const JoinIndex *index = candidates->feed->index;
-    candidates->bucket = bucket_view(&index->buckets[number], index->memory + index->buckets[number].offset);
+    candidates->bucket = index_view(candidates->feed->index, number);
     rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count,
                  candidates->buckets.box);
     return true;

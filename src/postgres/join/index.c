@@ -28,6 +28,7 @@ void index_init_shared(SharedIndex *shared, int participants) {
     pg_atomic_init_flag(&shared->is_input_taken);
     pg_atomic_init_u64(&shared->spool_memory, 0);
     pg_atomic_init_u32(&shared->next_bucket, 0);
+    pg_atomic_init_u32(&shared->probe_choice, CHOICE_OPEN);
 }
 
 void index_reset_shared(JoinIndex *index) {
@@ -83,10 +84,30 @@ File index_file(JoinIndex *index) {
     return index->file;
 }
 
+bool index_meets_bucket(const JoinIndex *index, FloatBox box) {
+    RtreeSearch buckets;
+    rtree_search(&buckets, index->bucket_tree, index->shared->bucket_count, box);
+    return rtree_next_leaf(&buckets);
+}
+
+bool index_meets(const JoinIndex *index, FloatBox box) {
+    RtreeSearch buckets, rows;
+    rtree_search(&buckets, index->bucket_tree, index->shared->bucket_count, box);
+    for (uint32 number; rtree_next(&buckets, &number);) {
+        if (index->shared->is_in_file)
+            return true;
+        BucketView bucket = index_view(index, number);
+        rtree_search(&rows, bucket.tree, bucket.row_count, box);
+        if (rtree_next_leaf(&rows))
+            return true;
+    }
+    return false;
+}
+
 BucketView index_load_bucket(JoinIndex *index, uint32 number) {
     Bucket *bucket = &index->buckets[number];
     if (!index->shared->is_in_file)
-        return bucket_view(bucket, index->memory + bucket->offset);
+        return index_view(index, number);
     if (!index->loaded)
         index->loaded = allocate_in_huge_pages(index->context, index->shared->largest_bucket);
     file_read(index_file(index), bucket->offset, index->loaded, bucket_size(bucket));

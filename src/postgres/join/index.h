@@ -40,6 +40,8 @@ typedef struct {
     uint64 sample_step; /* the bytes that each sample stands for */
 } Share;
 
+typedef enum { CHOICE_OPEN, CHOICE_NARROW, CHOICE_WHOLE } ProbeChoice;
+
 /* In shared memory in a parallel join. */
 typedef struct {
     SharedFileSet files;
@@ -51,7 +53,7 @@ typedef struct {
     pg_atomic_flag is_input_taken;
     bool has_probe_rows; /* if anyone looked */
     pg_atomic_uint64 spool_memory;
-    pg_atomic_uint32 next_bucket;
+    pg_atomic_uint32 next_bucket, probe_choice;
     Share total;
     bool is_in_file;
     uint32 bucket_count;
@@ -73,6 +75,7 @@ typedef struct {
     bool is_built, is_builder; /* one participant is the builder, and counts the index in EXPLAIN */
     Bucket *buckets;
     RtreeNode *bucket_tree;
+    FloatBox box;
     char *memory;
     pg_atomic_uint32 *matches;
     File file;
@@ -99,6 +102,11 @@ static inline BucketView bucket_view(Bucket *bucket, const char *bytes) {
     return (BucketView){bytes, (const uint32 *)offsets, (const RtreeNode *)tree, count, bucket->first_row};
 }
 
+/* For an index in memory. */
+static inline BucketView index_view(const JoinIndex *index, uint32 number) {
+    return bucket_view(&index->buckets[number], index->memory + index->buckets[number].offset);
+}
+
 size_t bucket_size(Bucket *bucket);
 
 size_t index_shared_size(int participants);
@@ -121,6 +129,10 @@ File index_file(JoinIndex *index);
 /* Reads the build input together with the other participants, and returns once the index is complete.
  * If a probe input is given, it is first peeked at: without a row there, no argument is computed. */
 void index_build(JoinIndex *index, Input *input, Input *probe);
+
+bool index_meets_bucket(const JoinIndex *index, FloatBox box);
+/* Whether the box meets a row's. For an index in a file, a bucket's will do. */
+bool index_meets(const JoinIndex *index, FloatBox box);
 
 /* From a file, this replaces the bucket that was loaded before. */
 BucketView index_load_bucket(JoinIndex *index, uint32 number);

@@ -14,8 +14,9 @@ extern const CustomScanMethods join_scan_methods;
 
 void join_install(void);
 
-/* Indexes custom_plans and other pairs of lists. */
-enum { PROBE, BUILD };
+/* Indexes custom_plans and pairs of lists. A narrowed probe input may have a stand-in that reads every row.
+ */
+enum { PROBE, BUILD, WHOLE_PROBE };
 
 /* The members of custom_exprs. The scan tuple is the probe side's columns followed by the build side's. */
 enum {
@@ -42,6 +43,10 @@ enum {
     SETTING_PARTIAL_BUILD,  /* whether the participants share the build input out between them */
     SETTING_LACKS_BOX_TEST, /* whether stock has neither an index nor && to keep pairs from the predicate */
     SETTING_NARROWS_PROBE,  /* whether the probe input is a bitmap scan that wants the build side's boxes */
+    SETTING_PROBE_TABLE,    /* for the choice of WHOLE_PROBE: where the key is, */
+    SETTING_PROBE_COLUMN,
+    SETTING_WHOLE_TIME,  /* the nanoseconds that it takes for each row of the table, */
+    SETTING_FILTER_TIME, /* and those of the table's conditions */
     SETTING_COUNT,
 };
 

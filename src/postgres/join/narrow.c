@@ -1,107 +1,25 @@
-/* Reads only those rows of a large indexed table that can meet a small build side.
+/* Reads only those rows of a large indexed table that can meet the build side.
  *
- * The probe input is then a bitmap scan for "geom && ANY (selion_build_boxes())". It takes no longer than
- * stock's index lookups if they find little, and unlike them it stays fast if they find half the table. */
+ * The probe input is then a bitmap scan for "geom && ANY (selion_build_boxes())". The function gives one box
+ * around the whole build side, but the scan's test of an entry is replaced by a search of the join's index.
+ * So the scan walks the two trees together, and visits no page twice, however many build rows there are.
+ *
+ * No estimate knows whether a few hundred polygons are gardens or cover the map. Once they are indexed, a
+ * sample of the table tells, and if they meet much of it the join reads all of it instead. */
 #include "postgres.h"
 
-#include "access/stratnum.h"
+#include "access/gist.h"
+#include "access/relscan.h"
+#include "access/skey.h"
 #include "executor/executor.h"
-#include "nodes/makefuncs.h"
-#include "optimizer/cost.h"
-#include "optimizer/pathnode.h"
-#include "optimizer/paths.h"
-#include "optimizer/restrictinfo.h"
+#include "storage/bufmgr.h"
 #include "utils/array.h"
-#include "utils/lsyscache.h"
+#include "utils/rel.h"
 
-#include "postgres/join/request.h"
+#include "postgres/join/narrow.h"
+#include "postgres/join/sample.h"
 #include "postgres/join/state.h"
 #include "postgres/module.h"
-
-/* Past this many build rows, which the planner did not expect, whole buckets' boxes stand in for them. */
-enum { MAX_BOXES = 200000 };
-
-static CatalogFunction build_boxes = {EXTENSION_SELION, "selion_build_boxes"};
-
-/* The index's && if it is on the key, and else InvalidOid. */
-static Oid overlap_operator(IndexOptInfo *index, Node *key) {
-    if (index->indpred || !index->amhasgetbitmap || !match_index_to_operand(key, 0, index))
-        return InvalidOid;
-    Oid type = index->opcintype[0];
-    Oid overlaps = get_opfamily_member(index->opfamily[0], type, type, RTOverlapStrategyNumber);
-    const Predicate *predicate = OidIsValid(overlaps) ? predicate_find(get_opcode(overlaps)) : NULL;
-    return predicate && predicate->kind == PREDICATE_BOXES ? overlaps : InvalidOid;
-}
-
-static Path *create_scan(PlannerInfo *root, IndexOptInfo *index, Node *key, Oid overlaps, int workers) {
-    ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
-    test->opno = overlaps;
-    test->opfuncid = get_opcode(overlaps);
-    test->useOr = true;
-    test->location = -1;
-    test->args =
-        list_make2(key, makeFuncExpr(catalog_function(&build_boxes), catalog_type(TYPE_GEOMETRY_ARRAY), NIL,
-                                     InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
-    IndexClause *clause = makeNode(IndexClause);
-    clause->rinfo = make_simple_restrictinfo(root, (Expr *)test);
-    clause->rinfo->norm_selec = 0.001; /* unused, and PostGIS would call the function to estimate it */
-    clause->indexquals = list_make1(clause->rinfo);
-    IndexPath *lookups = create_index_path(root, index, list_make1(clause), NIL, NIL, NIL,
-                                           ForwardScanDirection, false, NULL, 1, false);
-    return &create_bitmap_heap_path(root, index->rel, &lookups->path, NULL, 1, workers)->path;
-}
-
-Path *narrow_scan(const Request *request, int probe_input, int workers) {
-    RelOptInfo *table = request->inputs[probe_input];
-    /* Stock's semi and anti joins stop at the first row that they find, where a bitmap has them all. */
-    bool may_skip_rows = request->type == JOIN_INNER || (request->type == JOIN_LEFT && probe_input == RIGHT);
-    if (!may_skip_rows || !enable_bitmapscan || table->reloptkind != RELOPT_BASEREL ||
-        request->distance_input == probe_input ||
-        request->inputs[!probe_input]->rows > Min(MAX_BOXES, table->tuples))
-        return NULL;
-    ListCell *cell;
-    foreach (cell, table->indexlist) {
-        Oid overlaps = overlap_operator(lfirst(cell), request->keys[probe_input]);
-        if (OidIsValid(overlaps) && catalog_may_execute(catalog_function(&build_boxes))) {
-            Path *scan =
-                create_scan(request->root, lfirst(cell), request->keys[probe_input], overlaps, workers);
-            cost_narrow_scan(request, probe_input, scan);
-            return scan;
-        }
-    }
-    return NULL;
-}
-
-/* The box's diagonal, as a serialized line. */
-static Datum box_geometry(FloatBox box) {
-    struct {
-        uint32 length, srid_and_flags, type, count;
-        double ordinates[4];
-    } *line = palloc0(sizeof *line);
-    SET_VARSIZE(line, sizeof *line);
-    line->type = GEOMETRY_LINE;
-    line->count = 2;
-    float ordinates[] = {box.min_x, box.min_y, box.max_x, box.max_y};
-    for (size_t i = 0; i < lengthof(ordinates); i++)
-        line->ordinates[i] = Max(-FLT_MAX, Min(ordinates[i], FLT_MAX));
-    return PointerGetDatum(line);
-}
-
-static ArrayType *list_boxes(JoinIndex *index) {
-    SharedIndex *shared = index->shared;
-    bool by_rows = !shared->is_in_file && shared->total.rows <= MAX_BOXES;
-    Datum *boxes = palloc((by_rows ? shared->total.rows : shared->bucket_count) * sizeof(Datum));
-    int count = 0;
-    for (uint32 i = 0; i < shared->bucket_count; i++) {
-        BucketView bucket = by_rows ? index_load_bucket(index, i) : (BucketView){.row_count = 1};
-        for (uint32 row = 0; row < bucket.row_count; row++) {
-            FloatBox box = by_rows ? rtree_get(bucket.tree, row) : index->buckets[i].box;
-            if (box.min_x <= box.max_x)
-                boxes[count++] = box_geometry(box);
-        }
-    }
-    return construct_array(boxes, count, catalog_type(TYPE_GEOMETRY), -1, false, TYPALIGN_DOUBLE);
-}
 
 /* Set while the bitmap scan computes its keys. */
 static ArrayType *offered_boxes;
@@ -113,9 +31,32 @@ Datum selion_build_boxes(PG_FUNCTION_ARGS) {
     PG_RETURN_ARRAYTYPE_P(offered_boxes);
 }
 
-void narrow_probe(SpatialJoin *join) {
+/* The box's diagonal, as a serialized line in an array. */
+static ArrayType *box_array(FloatBox box) {
+    struct {
+        uint32 length, srid_and_flags, type, count;
+        double ordinates[4];
+    } line = {.type = GEOMETRY_LINE, .count = 2};
+    SET_VARSIZE(&line, sizeof line);
+    float ordinates[] = {box.min_x, box.min_y, box.max_x, box.max_y};
+    for (size_t i = 0; i < lengthof(ordinates); i++)
+        line.ordinates[i] = Max(-FLT_MAX, Min(ordinates[i], FLT_MAX));
+    Datum element = PointerGetDatum(&line);
+    return construct_array(&element, 1, catalog_type(TYPE_GEOMETRY), -1, false, TYPALIGN_DOUBLE);
+}
+
+/* Has the arguments of GiST's "consistent" function, with the join's index for a query. */
+static Datum entry_meets_index(PG_FUNCTION_ARGS) {
+    const GISTENTRY *entry = (const GISTENTRY *)PG_GETARG_POINTER(0);
+    const float *box = (const float *)DatumGetPointer(entry->key); /* PostGIS's box2df: x first, then y */
+    *(bool *)PG_GETARG_POINTER(4) = false;
+    PG_RETURN_BOOL(
+        box && index_meets((JoinIndex *)PG_GETARG_POINTER(1), (FloatBox){box[0], box[2], box[1], box[3]}));
+}
+
+static void start_bitmap_scan(SpatialJoin *join) {
     MemoryContext caller = MemoryContextSwitchTo(join->feed_context);
-    ArrayType *boxes = list_boxes(&join->index);
+    ArrayType *boxes = box_array(join->index.box);
     MemoryContextSwitchTo(caller);
     PG_TRY();
     {
@@ -126,4 +67,44 @@ void narrow_probe(SpatialJoin *join) {
     PG_FINALLY();
     { offered_boxes = NULL; }
     PG_END_TRY();
+    PlanState *lookup = join->inputs[PROBE].plan;
+    while (outerPlanState(lookup))
+        lookup = outerPlanState(lookup);
+    ScanKey key = castNode(BitmapIndexScanState, lookup)->biss_ScanDesc->keyData;
+    key->sk_func.fn_addr = entry_meets_index;
+    key->sk_argument = PointerGetDatum(&join->index);
+}
+
+static ProbeChoice choose_by_sample(SpatialJoin *join) {
+    if (list_length(join->node.custom_ps) <= WHOLE_PROBE || !may_sample())
+        return CHOICE_NARROW;
+    JoinIndex *index = &join->index;
+    Relation table = RelationIdGetRelation((Oid)join->settings[SETTING_PROBE_TABLE]);
+    Column key = {RelationGetRelid(table), join->settings[SETTING_PROBE_COLUMN],
+                  RelationGetNumberOfBlocks(table)};
+    double table_rows = table->rd_rel->reltuples;
+    RelationClose(table);
+    Sample sample;
+    take_sample(&key, 0, &sample);
+    double near = 0, found = 0;
+    for (int i = 0; i < sample.count; i++) {
+        near += index_meets_bucket(index, sample.boxes[i]) / (double)sample.count;
+        found += index_meets(index, sample.boxes[i]) / (double)sample.count;
+    }
+    double visited = Min(near, visited_share((double)index->shared->total.rows, table_rows));
+    double saved =
+        join->settings[SETTING_WHOLE_TIME] - found * (BITMAP_FETCH + join->settings[SETTING_FILTER_TIME]);
+    return bitmap_time(visited, found) < saved / index->shared->participants ? CHOICE_NARROW : CHOICE_WHOLE;
+}
+
+void narrow_probe(SpatialJoin *join) {
+    /* All participants must read the same input, so the first choice holds. */
+    pg_atomic_uint32 *choice = &join->index.shared->probe_choice;
+    uint32 open = CHOICE_OPEN;
+    if (pg_atomic_read_u32(choice) == open)
+        pg_atomic_compare_exchange_u32(choice, &open, choose_by_sample(join));
+    bool is_narrow = pg_atomic_read_u32(choice) == CHOICE_NARROW;
+    join->inputs[PROBE].plan = list_nth(join->node.custom_ps, is_narrow ? PROBE : WHOLE_PROBE);
+    if (is_narrow)
+        start_bitmap_scan(join);
 }

@@ -18,13 +18,15 @@ static void init_inputs(SpatialJoin *join, List *arguments, int flags) {
     CustomScanState *node = &join->node;
     CustomScan *plan = (CustomScan *)node->ss.ps.plan;
     const Predicate *predicate = join->tester->predicate;
+    ListCell *cell;
+    foreach (cell, plan->custom_plans)
+        node->custom_ps = lappend(node->custom_ps, ExecInitNode(lfirst(cell), node->ss.ps.state, flags));
     int first_column = 0;
     for (int side = PROBE; side <= BUILD; side++) {
         Input *input = &join->inputs[side];
         input->predicate = predicate;
         input->keeps_unindexable = join->settings[SETTING_LACKS_BOX_TEST];
-        input->plan = ExecInitNode(list_nth(plan->custom_plans, side), node->ss.ps.state, flags);
-        node->custom_ps = lappend(node->custom_ps, input->plan);
+        input->plan = list_nth(node->custom_ps, side);
         Expr *key = list_nth(arguments, side != join->settings[SETTING_FIRST_SIDE]);
         bool has_distance =
             predicate_has_distance(predicate) && side == join->settings[SETTING_DISTANCE_SIDE];
@@ -109,19 +111,19 @@ static void release_all(SpatialJoin *join) {
 static void end_join(CustomScanState *node) {
     SpatialJoin *join = (SpatialJoin *)node;
     release_all(join);
-    ExecEndNode(join->inputs[PROBE].plan);
-    ExecEndNode(join->inputs[BUILD].plan);
+    ListCell *cell;
+    foreach (cell, node->custom_ps)
+        ExecEndNode(lfirst(cell));
 }
 
 static void rescan_join(CustomScanState *node) {
     SpatialJoin *join = (SpatialJoin *)node;
     JoinIndex *index = &join->index;
-    PlanState *probe = join->inputs[PROBE].plan, *build = join->inputs[BUILD].plan;
+    PlanState *build = join->inputs[BUILD].plan;
     Bitmapset *changed = node->ss.ps.chgParam;
-    if (changed) {
-        UpdateChangedParamSet(probe, changed);
-        UpdateChangedParamSet(build, changed);
-    }
+    ListCell *cell;
+    foreach (cell, changed ? node->custom_ps : NIL)
+        UpdateChangedParamSet(lfirst(cell), changed);
     join_stop_scan(join);
     bool keeps_index = index->is_built && !join->has_keyless_index && !index->area && !build->chgParam &&
                        !(changed && join->has_build_parameters);
@@ -136,8 +138,9 @@ static void rescan_join(CustomScanState *node) {
         index_clear_matches(index);
         BarrierInit(&index->shared->probing, 0);
     }
-    if (!probe->chgParam)
-        ExecReScan(probe);
+    foreach (cell, node->custom_ps)
+        if (lfirst(cell) != build && !((PlanState *)lfirst(cell))->chgParam)
+            ExecReScan(lfirst(cell));
 }
 
 /* The shared state is the workers' counters, and then the index's. */

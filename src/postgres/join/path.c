@@ -7,8 +7,7 @@
 #include "optimizer/paths.h"
 #include "utils/guc.h"
 
-#include "postgres/join/request.h"
-#include "postgres/workload.h"
+#include "postgres/join/cost.h"
 
 int join_memory = 256 * 1024;
 
@@ -45,6 +44,10 @@ static void offer(const Request *request, const Strategy *strategy) {
     path->rows = clamp_row_est(request->relation->rows / divisor);
     path->startup_cost = strategy->startup_cost + other.startup;
     path->total_cost = strategy->total_cost + other.startup + other.per_tuple / divisor;
+    /* The planner assumes that the matches are spread over all participants. */
+    double spread = sharing(request, strategy->probe_input, strategy->workers);
+    if (spread < divisor)
+        path->total_cost += result_work(request) * (1 / spread - 1 / divisor);
 #if PG_VERSION_NUM >= 180000
     path->disabled_nodes = strategy->paths[PROBE]->disabled_nodes + strategy->paths[BUILD]->disabled_nodes;
 #endif
@@ -70,16 +73,20 @@ static Path *partial_path(const Request *request, int input, int workers) {
 static void offer_parallel(const Request *request, const Strategy *serial) {
     int probe = serial->probe_input;
     RelOptInfo *probed = request->inputs[probe];
-    int workers =
-        Max(workload_workers(serial->total_cost + other_costs(request).per_tuple), planned_workers(probed));
+    /* The planner takes any workers that are offered if some function is declared dear. */
+    int workers = Max(planned_workers(probed), planned_workers(request->inputs[!probe]));
+    workers = Max(workers, workload_workers(shareable_work(request, serial)));
     if (IS_SIMPLE_REL(probed) && probed->rel_parallel_workers >= 0)
         workers = Min(probed->rel_parallel_workers, max_parallel_workers_per_gather);
     if (workers == 0)
         return;
-    Path *scan =
+    Strategy strategy = *serial;
+    strategy.workers = workers;
+    strategy.paths[PROBE] =
         serial->narrows_probe ? narrow_scan(request, probe, workers) : partial_path(request, probe, workers);
-    Strategy strategy = {probe, {scan}, workers, .narrows_probe = serial->narrows_probe};
-    if (!scan)
+    if (serial->paths[WHOLE_PROBE])
+        strategy.paths[WHOLE_PROBE] = partial_path(request, probe, workers);
+    if (!strategy.paths[PROBE])
         return;
     /* An input that cannot be shared out is read by whichever participant comes first. */
     Path *whole = get_cheapest_parallel_safe_total_inner(request->inputs[!probe]->pathlist);
@@ -95,18 +102,27 @@ static void offer_parallel(const Request *request, const Strategy *serial) {
 /* Adds the serial strategies with this probe input that beat stock. Returns the new count. */
 static int list_strategies(const Request *request, int probe, Strategy *strategies, int count) {
     Path *build = request->inputs[!probe]->cheapest_total_path;
-    strategies[count] = (Strategy){probe, {request->inputs[probe]->cheapest_total_path, build}};
-    cost_strategy(request, &strategies[count]);
-    count += beats_stock(request, &strategies[count]);
+    Strategy whole = {probe, {request->inputs[probe]->cheapest_total_path, build}};
+    cost_strategy(request, &whole);
+    bool wants_whole = beats_stock(request, &whole);
 
     /* Making the scan's path takes long enough to show in a small query, so its cost comes first. */
     Path estimate = {0};
     cost_narrow_scan(request, probe, &estimate);
-    Strategy *narrow = &strategies[count];
-    *narrow = (Strategy){probe, {&estimate, build}, .narrows_probe = true};
-    cost_strategy(request, narrow);
-    narrow->paths[PROBE] = beats_stock(request, narrow) ? narrow_scan(request, probe, 0) : NULL;
-    return count + (narrow->paths[PROBE] != NULL);
+    Strategy narrow = {probe, {&estimate, build}, .narrows_probe = true};
+    cost_strategy(request, &narrow);
+    if ((wants_whole || beats_stock(request, &narrow)) && narrowing_index(request, probe)) {
+        narrow.paths[PROBE] = narrow_scan(request, probe, 0);
+        if (find_column(request->root, request->keys[probe], &narrow.probe_key)) {
+            narrow.paths[WHOLE_PROBE] = whole.paths[PROBE];
+            cost_strategy(request, &narrow);
+            wants_whole = false;
+        }
+        strategies[count++] = narrow;
+    }
+    if (wants_whole)
+        strategies[count++] = whole;
+    return count;
 }
 
 static void consider(const Request *request) {
@@ -119,7 +135,7 @@ static void consider(const Request *request) {
     if (count == 0 && bms_num_members(request->root->all_baserels) == 2)
         return;
     correct_rows(request);
-    reprice_loops(request);
+    reprice_loops(request, count > 0);
     for (const Strategy *strategy = strategies; strategy < strategies + count; strategy++) {
         offer(request, strategy);
         if (request->relation->consider_parallel)

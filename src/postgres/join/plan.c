@@ -13,7 +13,7 @@
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 
-#include "postgres/join/request.h"
+#include "postgres/join/cost.h"
 
 /* The members of a path's custom_private. */
 enum { PATH_SETTINGS, PATH_EXPRESSIONS, PATH_FILTERS, PATH_RESULT };
@@ -82,21 +82,28 @@ bool has_columns(const Request *request) {
     return !columns.has_failed;
 }
 
-/* A scan that returns whole rows need not copy the columns out first. */
-static void skip_projection(PlannerInfo *root, Plan *input, RelOptInfo *relation) {
+/* The target list with which a scan need not copy its columns out first, or NIL. */
+static List *whole_row(PlannerInfo *root, const Plan *input, RelOptInfo *relation) {
     if (!IsA(input, SeqScan) && !IsA(input, BitmapHeapScan))
-        return;
+        return NIL;
     ListCell *cell;
     foreach (cell, input->targetlist) {
         Var *column = (Var *)lfirst_node(TargetEntry, cell)->expr;
         if (!IsA(column, Var) || column->varattno <= 0)
-            return;
+            return NIL;
     }
-    List *whole_row = IS_SIMPLE_REL(relation) && ((Scan *)input)->scanrelid == relation->relid
-                          ? build_physical_tlist(root, relation)
-                          : NIL;
-    if (whole_row)
-        input->targetlist = whole_row;
+    return IS_SIMPLE_REL(relation) && ((const Scan *)input)->scanrelid == relation->relid
+               ? build_physical_tlist(root, relation)
+               : NIL;
+}
+
+/* A stand-in must give the same columns as its input. */
+static void skip_projection(PlannerInfo *root, Plan *input, Plan *stand_in, RelOptInfo *relation) {
+    List *row = whole_row(root, input, relation), *same_row = whole_row(root, stand_in, relation);
+    if (row && same_row) {
+        input->targetlist = row;
+        stand_in->targetlist = same_row;
+    }
 }
 
 /* An UPDATE of a partitioned table names its rows by columns of no relation, which EXPLAIN cannot show. */
@@ -130,7 +137,8 @@ static Plan *create_join_plan(PlannerInfo *root, RelOptInfo *relation, CustomPat
     Columns columns = {0};
     for (int side = PROBE; side <= BUILD; side++) {
         Plan *input = list_nth(inputs, side);
-        skip_projection(root, input, ((Path *)list_nth(path->custom_paths, side))->parent);
+        Plan *stand_in = side == PROBE && list_length(inputs) > WHOLE_PROBE ? llast(inputs) : input;
+        skip_projection(root, input, stand_in, ((Path *)list_nth(path->custom_paths, side))->parent);
         columns.available[side] = get_tlist_exprs(input->targetlist, true);
         /* The join tests the boxes anyway. */
         if (side == PROBE && list_nth_int(settings, SETTING_NARROWS_PROBE) && IsA(input, BitmapHeapScan))
@@ -175,6 +183,13 @@ static List *settings_of(const Request *request, const Strategy *strategy) {
         [SETTING_LACKS_BOX_TEST] = lacks_box_test(request),
         [SETTING_NARROWS_PROBE] = strategy->narrows_probe,
     };
+    if (strategy->paths[WHOLE_PROBE]) {
+        double filter_time = request->inputs[probe]->baserestrictcost.per_tuple * NANOSECONDS_PER_COST;
+        settings[SETTING_PROBE_TABLE] = (int)strategy->probe_key.table;
+        settings[SETTING_PROBE_COLUMN] = strategy->probe_key.column;
+        settings[SETTING_WHOLE_TIME] = (int)Min(whole_scan_time(request, probe), INT_MAX);
+        settings[SETTING_FILTER_TIME] = (int)Min(filter_time, INT_MAX);
+    }
     List *list = NIL;
     for (int i = 0; i < SETTING_COUNT; i++)
         list = lappend_int(list, settings[i]);
@@ -190,10 +205,12 @@ CustomPath *create_join_path(const Request *request, const Strategy *strategy) {
     join->path.pathtarget = relation->reltarget;
     join->path.parallel_aware = strategy->workers > 0;
     join->path.parallel_workers = strategy->workers;
-    join->path.parallel_safe = relation->consider_parallel && strategy->paths[PROBE]->parallel_safe &&
-                               strategy->paths[BUILD]->parallel_safe;
+    join->path.parallel_safe = relation->consider_parallel;
+    for (int i = PROBE; i <= WHOLE_PROBE && strategy->paths[i]; i++) {
+        join->path.parallel_safe &= strategy->paths[i]->parallel_safe;
+        join->custom_paths = lappend(join->custom_paths, strategy->paths[i]);
+    }
     join->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-    join->custom_paths = list_make2(strategy->paths[PROBE], strategy->paths[BUILD]);
 #if PG_VERSION_NUM >= 170000
     join->custom_restrictinfo = request->extra->restrictlist;
 #endif

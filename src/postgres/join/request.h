@@ -5,6 +5,7 @@
 #include "nodes/pathnodes.h"
 
 #include "postgres/join/join.h"
+#include "postgres/join/sample.h"
 #include "postgres/predicate.h"
 
 /* Indexes the arrays below. An outer, semi or anti join keeps the rows of its left input. */
@@ -26,6 +27,7 @@ typedef struct {
 
     /* From estimate_join. */
     double vertices[2];
+    Cost key_costs[2];
     Selectivity selectivity; /* the share of all pairs whose boxes meet */
     bool is_sampled;
     double candidates;
@@ -37,6 +39,9 @@ bool find_condition(Request *request);
 /* Whether the inputs give every column that the join's clauses and result need. */
 bool has_columns(const Request *request);
 
+/* Whether the expression is a table's column that may be sampled. */
+bool find_column(PlannerInfo *root, Node *expression, Column *found);
+
 typedef struct {
     int meeting, all;
 } Meetings;
@@ -44,32 +49,19 @@ typedef struct {
 /* Counts the pairs whose boxes meet in samples of both tables. False if a key is not a table's column. */
 bool sample_meetings(const Request *request, Meetings *meetings);
 
-void estimate_join(Request *request);
-
 /* One way to run the join. Its costs leave out the other clauses and the result's expressions. */
 typedef struct {
     int probe_input;
-    Path *paths[2]; /* PROBE and BUILD */
+    Path *paths[3]; /* as in custom_plans */
     int workers;
     bool is_partial_build, narrows_probe;
+    Column probe_key; /* if there is a WHOLE_PROBE */
     Cost startup_cost, total_cost;
+    Cost own_cost; /* without the inputs */
 } Strategy;
 
-void cost_strategy(const Request *request, Strategy *strategy);
-void cost_narrow_scan(const Request *request, int probe_input, Path *scan);
-
-/* Whether the serial strategy is clearly faster than PostgreSQL's index lookups or joins on other clauses. */
-bool beats_stock(const Request *request, const Strategy *strategy);
-
-/* Gives stock's nested loops for this join costs that can be compared with Selion's. */
-void reprice_loops(const Request *request);
-
-/* The cost of the other clauses and of the result, for all participants together. */
-QualCost other_costs(const Request *request);
-
-bool has_spatial_index(PlannerInfo *root, const RelOptInfo *input);
-
-/* A bitmap scan of the input's rows that meet the boxes of the other input's, or NULL. */
+/* An index through which the input's rows that meet the other input's can be read, or NULL. */
+IndexOptInfo *narrowing_index(const Request *request, int probe_input);
 Path *narrow_scan(const Request *request, int probe_input, int workers);
 
 /* Makes a path whose rows and costs are still to be set. */

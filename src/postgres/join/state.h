@@ -53,7 +53,7 @@ void join_stop_scan(SpatialJoin *join);
  */
 List *guard_input(Input *input, CustomScanState *node, int first_column);
 
-/* Gives the build side's boxes to the bitmap scan that reads the probe side. */
+/* Chooses between the bitmap scan of the probe side and its stand-in, and starts the former. */
 void narrow_probe(SpatialJoin *join);
 
 void join_explain(CustomScanState *node, List *ancestors, struct ExplainState *explain);
