@@ -7,6 +7,8 @@
 
 #include "base/machine.h"
 
+enum { CACHED_EDGES = 1 << 15, FETCH_AHEAD = 16 };
+
 bool edges_grow(Edges *edges, size_t extra) {
     size_t needed = edges->count + extra + EDGES_PADDING;
     if (needed > EDGES_LIMIT)
@@ -77,15 +79,23 @@ bool edges_next_chain(const Edges *edges, uint32_t *position, Chain *chain) {
     return true;
 }
 
-/* 1 if the edges run the same way between the same ends, -1 if in opposite ways, or else 0. */
-static int coincidence(const Xy *a, const Xy *b) {
-    return (xy_equal(a[0], b[0]) & xy_equal(a[1], b[1])) - (xy_equal(a[0], b[1]) & xy_equal(a[1], b[0]));
+void edges_merge_pair(Edges *edges, uint32_t kept, uint32_t dropped) {
+    const Xy *a = edges->points + kept, *b = edges->points + dropped;
+    int way = (xy_equal(a[0], b[0]) & xy_equal(a[1], b[1])) - (xy_equal(a[0], b[1]) & xy_equal(a[1], b[0]));
+    if (way) {
+        edges->weights[kept] += way * edges->weights[dropped];
+        edges->weights[dropped] = 0;
+    }
+}
+
+static uint64_t spread_hash(const Xy *ends) {
+    return edge_hash(ends, 0) * HASH_SPREAD;
 }
 
 bool edges_merge_equal(Edges *edges, Buffer *scratch) {
     /* A slot holds an edge's number plus one, and more of its hash in the bits that are left. A sparse
      * table keeps the probing loop predictable. */
-    int bits = table_bits((size_t)edges->count * (edges->count < 1 << 15 ? 8 : 2));
+    int bits = table_bits((size_t)edges->count * (edges->count < CACHED_EDGES ? 8 : 2));
     size_t mask = ((size_t)1 << bits) - 1;
     uint32_t number_mask = (uint32_t)(((uint64_t)1 << table_bits(edges->count + 1)) - 1);
     uint32_t *slots = buffer_reset(scratch, (mask + 1) * sizeof *slots);
@@ -94,22 +104,18 @@ bool edges_merge_equal(Edges *edges, Buffer *scratch) {
     memset(slots, 0, (mask + 1) * sizeof *slots);
 
     const Xy *points = edges->points;
-    int32_t *weights = edges->weights;
+    const int32_t *weights = edges->weights;
     for (uint32_t i = 0, count = edges->count; i < count; i++) {
+        if (count >= CACHED_EDGES && i + FETCH_AHEAD + 1 < count)
+            __builtin_prefetch(slots + (spread_hash(points + i + FETCH_AHEAD) >> (64 - bits)), 1);
         if (!weights[i])
             continue;
-        uint64_t hash = edge_hash(points + i, 0) * HASH_SPREAD;
+        uint64_t hash = spread_hash(points + i);
         uint32_t tag = (uint32_t)hash & ~number_mask;
         size_t slot = hash >> (64 - bits);
-        for (; slots[slot]; slot = (slot + 1) & mask) {
-            uint32_t other = (slots[slot] & number_mask) - 1;
-            int way = (slots[slot] & ~number_mask) == tag ? coincidence(points + i, points + other) : 0;
-            if (way) {
-                weights[other] += way * weights[i];
-                weights[i] = 0;
-                break;
-            }
-        }
+        for (; slots[slot] && weights[i]; slot = (slot + 1) & mask)
+            if ((slots[slot] & ~number_mask) == tag)
+                edges_merge_pair(edges, (slots[slot] & number_mask) - 1, i);
         if (weights[i])
             slots[slot] = tag | (i + 1);
     }

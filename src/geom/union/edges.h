@@ -50,6 +50,7 @@ bool edges_next_chain(const Edges *edges, uint32_t *position, Chain *chain);
 
 /* Replaces edges that have the same two ends by one with the sum of their weights. */
 bool edges_merge_equal(Edges *edges, Buffer *scratch);
+void edges_merge_pair(Edges *edges, uint32_t kept, uint32_t dropped);
 
 /* By x, then by y. */
 static inline bool xy_less(Xy a, Xy b) {

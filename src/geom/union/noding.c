@@ -5,19 +5,15 @@
  * crossing, as in a bundle of almost equal ones, later rounds bend an edge to an end of the other that is
  * within a tolerance, instead of making a new point; the tolerance starts at the spacing of doubles and
  * doubles with each round. Should that go round in circles, the ends involved are moved to a grid of that
- * size, which merges them. Edges stay closed throughout, so only slivers of that width change hands. */
+ * size, which merges them. Edges stay closed throughout, so only slivers of that width change hands.
+ *
+ * After a round that split few edges, the next looks only around their parts, and finds the same. */
 #include <float.h>
-#include <stdlib.h>
 
 #include "geom/union/orientation.h"
-#include "geom/union/overlay.h"
+#include "geom/union/splits.h"
 
-enum { GRID_EVERY = 8, MAX_ROUNDS = 40 };
-
-typedef struct {
-    Xy point;
-    uint32_t edge;
-} Split;
+enum { GRID_EVERY = 8, MAX_ROUNDS = 40, SPARSE_SHARE = 16 };
 
 typedef struct {
     Overlay *overlay;
@@ -127,100 +123,56 @@ static bool examine_pair(void *context, uint32_t i, uint32_t j) {
            (a0 || split_if_on(round, j, i)) && (a1 || split_if_on(round, j, i + 1));
 }
 
-/* Along the edge's longer axis, then its shorter one: the exact reverse for the reversed edge. */
-static int compare_along(const void *left, const void *right, void *context) {
-    const Xy *ends = context, *a = left, *b = right;
-    double dx = ends[1].x - ends[0].x, dy = ends[1].y - ends[0].y;
-    int forward = xy_less(ends[0], ends[1]) ? 1 : -1;
-    int by_x = ((a->x > b->x) - (a->x < b->x)) * forward;
-    int by_y = ((a->y > b->y) - (a->y < b->y)) * (dy > 0 ? 1 : dy < 0 ? -1 : forward);
-    return fabs(dx) >= fabs(dy) ? (by_x ? by_x : by_y) : (by_y ? by_y : by_x);
+static bool examine_all(Round *round) {
+    Overlay *overlay = round->overlay;
+    memset(round->is_node, 0, overlay->edges.count);
+    return edges_merge_equal(&overlay->edges, overlay->scratch) &&
+           screen_build_edges(&overlay->screen, &overlay->edges) &&
+           screen_pairs(&overlay->screen, &(PairVisitor){examine_pair, round, overlay->interrupted});
 }
 
-static inline void push_point(Edges *edges, Xy point, int32_t weight) {
-    edges->points[edges->count] = point;
-    edges->weights[edges->count++] = weight;
-}
-
-/* Sorts the splits' points by edge. Those of edge i end at ends[i]. */
-static bool group_splits(Overlay *overlay, Xy **points, uint32_t **ends) {
-    const Split *splits = BUFFER_ITEMS(&overlay->splits, Split);
-    size_t count = BUFFER_COUNT(&overlay->splits, Split), edges = overlay->edges.count;
-    uint32_t *next = *ends = buffer_reset(overlay->scratch, (edges + 1) * sizeof *next);
-    if (!next || !(*points = buffer_reset(overlay->scratch + 1, count * sizeof(Xy))))
-        return false;
-    memset(next, 0, (edges + 1) * sizeof *next);
-    for (size_t i = 0; i < count; i++)
-        next[splits[i].edge + 1]++;
-    for (size_t i = 0; i < edges; i++)
-        next[i + 1] += next[i];
-    for (size_t i = 0; i < count; i++)
-        (*points)[next[splits[i].edge]++] = splits[i].point;
+static bool merge_if_equal(void *edges, uint32_t i, uint32_t j) {
+    if (((Edges *)edges)->weights[i])
+        edges_merge_pair(edges, i, j);
     return true;
 }
 
-static bool apply_splits(Overlay *overlay) {
-    Edges old = overlay->edges, *split = &overlay->outline; /* which is free until the last step */
-    Xy *points;
-    uint32_t *ends;
-    split->count = 0;
-    if (!edges_reserve(split, old.count + BUFFER_COUNT(&overlay->splits, Split)) ||
-        !group_splits(overlay, &points, &ends))
-        return false;
-    for (uint32_t i = 0, next = 0; i < old.count; i++) {
-        if (old.weights[i] || (i > 0 && old.weights[i - 1]))
-            push_point(split, old.points[i], old.weights[i]);
-        if (ends[i] - next > 1)
-            qsort_r(points + next, ends[i] - next, sizeof(Xy), compare_along, old.points + i);
-        for (; next < ends[i]; next++)
-            if (!xy_equal(points[next], split->points[split->count - 1]))
-                push_point(split, points[next], old.weights[i]);
-    }
-    overlay->edges = *split;
-    *split = old;
-    return true;
+static bool examine_if_live(void *context, uint32_t i, uint32_t j) {
+    const int32_t *weights = ((Round *)context)->overlay->edges.weights;
+    return !weights[i] || !weights[j] || j == i + 1 || examine_pair(context, i, j);
 }
 
-static int compare_splits(const void *left, const void *right) {
-    return xy_compare(((const Split *)left)->point, ((const Split *)right)->point);
-}
-
-/* Moves the points at which edges were last split, wherever they occur, to a grid. */
-static void snap_splits(Overlay *overlay, double tolerance) {
-    Edges *edges = &overlay->edges;
-    size_t count = BUFFER_COUNT(&overlay->splits, Split);
-    qsort(overlay->splits.data, count, sizeof(Split), compare_splits);
-    for (uint32_t i = 0; i < edges->count; i++) {
-        Xy point = edges->points[i];
-        if (bsearch(&(Split){.point = point}, overlay->splits.data, count, sizeof(Split), compare_splits)) {
-            int exponent;
-            frexp(MAX(fabs(point.x), fabs(point.y)), &exponent);
-            double cell = MAX(ldexp(tolerance, exponent), DBL_MIN);
-            edges->points[i] = (Xy){TIDY(rint(point.x / cell) * cell), TIDY(rint(point.y / cell) * cell)};
-        }
-        if (i > 0 && xy_equal(edges->points[i - 1], edges->points[i]))
-            edges->weights[i - 1] = 0;
-    }
+static bool examine_parts(Round *round, const Buffer *parts) {
+    Overlay *overlay = round->overlay;
+    const uint32_t *edges = BUFFER_ITEMS(parts, uint32_t);
+    size_t count = BUFFER_COUNT(parts, uint32_t);
+    return screen_build_edges(&overlay->screen, &overlay->edges) &&
+           screen_pairs_of(&overlay->screen, edges, count,
+                           &(PairVisitor){merge_if_equal, &overlay->edges, overlay->interrupted}) &&
+           screen_pairs_of(&overlay->screen, edges, count,
+                           &(PairVisitor){examine_if_live, round, overlay->interrupted});
 }
 
 bool overlay_node(Overlay *overlay) {
     Edges *edges = &overlay->edges;
+    Buffer *parts = NULL;
     for (int number = 0; number < MAX_ROUNDS; number++) {
-        if (overlay->interrupted() || !edges_merge_equal(edges, overlay->scratch) ||
-            !screen_build_edges(&overlay->screen, edges) || !buffer_reset(&overlay->is_node, edges->count))
+        if (overlay->interrupted() || !buffer_reset(&overlay->is_node, edges->count))
             return false;
         Round round = {overlay, edges->points, BUFFER_ITEMS(&overlay->is_node, bool),
                        number ? ldexp(DBL_EPSILON, number - 1) : 0};
-        memset(round.is_node, 0, edges->count);
         overlay->splits.size = 0;
-        if (!screen_pairs(&overlay->screen, &(PairVisitor){examine_pair, &round, overlay->interrupted}))
+        if (!(parts ? examine_parts(&round, parts) : examine_all(&round)))
             return false;
-        if (overlay->splits.size == 0)
+        size_t splits = BUFFER_COUNT(&overlay->splits, Split);
+        if (splits == 0)
             return true;
-        if (!apply_splits(overlay))
+        bool snaps = number % GRID_EVERY == GRID_EVERY - 1;
+        parts = !snaps && splits < edges->count / SPARSE_SHARE ? overlay->scratch + 2 : NULL;
+        if (!overlay_apply_splits(overlay, parts))
             return false;
-        if (number % GRID_EVERY == GRID_EVERY - 1)
-            snap_splits(overlay, round.tolerance);
+        if (snaps)
+            overlay_snap_splits(overlay, round.tolerance);
     }
     overlay->defect = "the edges of the union's input could not be separated";
     return false;

@@ -6,6 +6,8 @@
 
 #define NO_SHELL UINT32_MAX
 
+enum { EDGES_PER_RAY = 64 }; /* building the screen for so many takes as long */
+
 /* A ring with what sorts it into its place. */
 typedef struct {
     const Xy *points;
@@ -37,6 +39,9 @@ static bool adopt_holes(Overlay *overlay, uint32_t *shell_of_walk) {
     if (!order)
         return false;
     keep_outline_edges(overlay);
+    /* Rays pass the dropped edges faster if the screen forgets them too. */
+    if (count > overlay->edges.count / EDGES_PER_RAY && !screen_build_edges(&overlay->screen, &overlay->edges))
+        return false;
     for (size_t i = 0; i < count; i++) {
         uint32_t *shell = shell_of_walk + rings[order[i].item].walk;
         if (*shell != NO_SHELL)

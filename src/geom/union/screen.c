@@ -143,13 +143,14 @@ static RtreeNode *lay_out(Screen *screen, uint32_t count) {
     if (!memory)
         return NULL;
     RtreeNode *nodes = (RtreeNode *)(memory + -(uintptr_t)memory % 64);
+    screen->count = count;
     screen->top = rtree_levels(nodes, count, screen->levels);
     return nodes;
 }
 
-static void finish(const Screen *screen, RtreeNode *nodes, uint32_t count) {
+static void finish(const Screen *screen, RtreeNode *nodes) {
     if (screen->top > 0)
-        rtree_finish(nodes, count);
+        rtree_finish(nodes, screen->count);
 }
 
 bool screen_build_edges(Screen *screen, Edges *edges) {
@@ -162,7 +163,7 @@ bool screen_build_edges(Screen *screen, Edges *edges) {
     screen->of_edges = true;
     screen->origin = edges->points[edges->count / 2];
     screen->kernels->fill_leaves(nodes, leaves, edges, screen->origin);
-    finish(screen, nodes, leaves * RTREE_FANOUT);
+    finish(screen, nodes);
     return true;
 }
 
@@ -181,8 +182,8 @@ bool screen_build_boxes(Screen *screen, const Box *first, size_t stride, uint32_
                              (float)(box->max_x - origin.x), (float)(box->max_y - origin.y)});
     }
     for (uint32_t i = count; i < lanes; i++)
-        rtree_set(nodes, i, (FloatBox){NAN, NAN, NAN, NAN});
-    finish(screen, nodes, lanes);
+        rtree_set(nodes, i, NO_BOX);
+    finish(screen, nodes);
     return true;
 }
 
@@ -192,6 +193,20 @@ void screen_free(Screen *screen) {
 
 bool screen_pairs(const Screen *screen, const PairVisitor *visitor) {
     return screen->kernels->pairs_within(screen, visitor, screen->top, 0);
+}
+
+bool screen_pairs_of(const Screen *screen, const uint32_t *items, size_t count, const PairVisitor *visitor) {
+    const RtreeNode *nodes = screen->levels[0];
+    for (const uint32_t *item = items; item < items + count; item++) {
+        RtreeSearch search;
+        rtree_search(&search, nodes, screen->count, rtree_get(nodes, *item));
+        for (uint32_t other; rtree_next(&search, &other);)
+            if (other != *item && !visitor->visit(visitor->context, MIN(*item, other), MAX(*item, other)))
+                return false;
+        if (visitor->interrupted())
+            return false;
+    }
+    return true;
 }
 
 int64_t screen_edge_to_west(const Screen *screen, const Edges *edges, Xy point) {

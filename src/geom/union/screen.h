@@ -14,6 +14,7 @@
 typedef struct {
     Buffer nodes;
     const RtreeNode *levels[RTREE_MAX_HEIGHT];
+    uint32_t count; /* of boxes */
     int top;
     bool of_edges;
     Xy origin;
@@ -33,6 +34,9 @@ typedef struct {
 
 /* Leaves out each edge's pair with its successor. Returns false if it was stopped or interrupted. */
 bool screen_pairs(const Screen *screen, const PairVisitor *visitor);
+
+/* The same for the pairs that include one of these boxes, successors too. A pair may come twice. */
+bool screen_pairs_of(const Screen *screen, const uint32_t *items, size_t count, const PairVisitor *visitor);
 
 /* The nearest edge due west of a point, on a ray that runs infinitesimally north of it, or -1. The edges
  * must not cross. Some may have been removed since the screen was built. */
