@@ -1,3 +1,3 @@
-geom_sources += files('cancel.c', 'dissolve.c', 'edges.c', 'intake.c', 'noding.c', 'order.c', 'orientation.c',
-                      'overlay.c', 'pieces.c', 'point_set.c', 'polygons.c',
+geom_sources += files('cancel.c', 'dissolve.c', 'edges.c', 'flatten.c', 'intake.c', 'noding.c', 'order.c',
+                      'orientation.c', 'overlay.c', 'pieces.c', 'point_set.c', 'polygons.c',
                       'rings.c', 'screen.c', 'splits.c', 'stream.c', 'union.c', 'winding.c')

@@ -13,7 +13,7 @@
 #include "geom/union/orientation.h"
 #include "geom/union/splits.h"
 
-enum { GRID_EVERY = 8, MAX_ROUNDS = 40, SPARSE_SHARE = 16 };
+enum { GRID_EVERY = 8, MAX_ROUNDS = 40, SPARSE_SHARE = 32 };
 
 typedef struct {
     Overlay *overlay;
@@ -131,26 +131,28 @@ static bool examine_all(Round *round) {
            screen_pairs(&overlay->screen, &(PairVisitor){examine_pair, round, overlay->interrupted});
 }
 
-static bool merge_if_equal(void *edges, uint32_t i, uint32_t j) {
-    if (((Edges *)edges)->weights[i])
-        edges_merge_pair(edges, i, j);
-    return true;
+static bool merge_or_list(void *context, uint32_t i, uint32_t j) {
+    Overlay *overlay = context;
+    if (overlay->edges.weights[i])
+        edges_merge_pair(&overlay->edges, i, j);
+    return j == i + 1 || buffer_append(overlay->scratch, (uint32_t[]){i, j}, 2 * sizeof(uint32_t));
 }
 
-static bool examine_if_live(void *context, uint32_t i, uint32_t j) {
-    const int32_t *weights = ((Round *)context)->overlay->edges.weights;
-    return !weights[i] || !weights[j] || j == i + 1 || examine_pair(context, i, j);
-}
-
+/* All merging comes first, since edges that cancel must split nothing. */
 static bool examine_parts(Round *round, const Buffer *parts) {
     Overlay *overlay = round->overlay;
-    const uint32_t *edges = BUFFER_ITEMS(parts, uint32_t);
-    size_t count = BUFFER_COUNT(parts, uint32_t);
-    return screen_build_edges(&overlay->screen, &overlay->edges) &&
-           screen_pairs_of(&overlay->screen, edges, count,
-                           &(PairVisitor){merge_if_equal, &overlay->edges, overlay->interrupted}) &&
-           screen_pairs_of(&overlay->screen, edges, count,
-                           &(PairVisitor){examine_if_live, round, overlay->interrupted});
+    Buffer *listed = overlay->scratch;
+    listed->size = 0;
+    if (!screen_build_edges(&overlay->screen, &overlay->edges) ||
+        !screen_pairs_of(&overlay->screen, BUFFER_ITEMS(parts, uint32_t), BUFFER_COUNT(parts, uint32_t),
+                         &(PairVisitor){merge_or_list, overlay, overlay->interrupted}))
+        return false;
+    const int32_t *weights = overlay->edges.weights;
+    const uint32_t *pairs = BUFFER_ITEMS(listed, uint32_t);
+    for (size_t i = 0; i < BUFFER_COUNT(listed, uint32_t); i += 2)
+        if (weights[pairs[i]] && weights[pairs[i + 1]] && !examine_pair(round, pairs[i], pairs[i + 1]))
+            return false;
+    return true;
 }
 
 bool overlay_node(Overlay *overlay) {

@@ -5,6 +5,9 @@
 
 enum { FEW = 12 };
 
+/* The memory that sorting takes for each point. */
+#define ORDER_BYTES (2 * sizeof(SortEntry) + sizeof(FloatXy))
+
 typedef struct {
     const Xy *points;
     const TieBreak *tie;

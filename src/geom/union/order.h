@@ -13,9 +13,6 @@ typedef struct {
     const void *context;
 } TieBreak;
 
-/* The bytes of memory that sorting takes for each point. */
-#define ORDER_BYTES (2 * sizeof(SortEntry) + sizeof(FloatXy))
-
 /* Both return the points' indexes in order, in `memory`, or NULL when out of memory. `tie` may be NULL. */
 const SortEntry *order_from_west(const Xy *points, size_t count, const TieBreak *tie, Buffer *memory);
 const SortEntry *order_along_curve(const Xy *points, size_t count, const TieBreak *tie, Buffer *memory);
