@@ -120,11 +120,17 @@ Box vertices_box(Vertices vertices) {
     return box;
 }
 
+Box part_box(Part part) {
+    Box box = EMPTY_BOX;
+    for (Vertices ring; part_next_ring(&part, &ring);)
+        box = box_merge(box, vertices_box(ring));
+    return box;
+}
+
 Box geometry_box(const Geometry *geometry) {
     Box box = EMPTY_BOX;
     Part part;
     for (Parts parts = geometry_parts(geometry); parts_next(&parts, &part);)
-        for (Vertices ring; part_next_ring(&part, &ring);)
-            box = box_merge(box, vertices_box(ring));
+        box = box_merge(box, part_box(part));
     return box;
 }

@@ -169,4 +169,11 @@ static inline bool part_next_ring(Part *part, Vertices *ring) {
     return true;
 }
 
+/* Both take a part none of whose rings have been read. The first returns where its bytes start. */
+static inline const uint8_t *part_shape(Part part) {
+    return (const uint8_t *)(part.counts - (part.type == GEOMETRY_POLYGON ? 2 : 1));
+}
+
+Box part_box(Part part);
+
 #endif

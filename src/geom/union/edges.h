@@ -85,6 +85,12 @@ static inline uint64_t edge_hash(const Xy *ends, uint64_t seed) {
 /* An odd multiplier that moves a hash's entropy to its high bits. */
 #define HASH_SPREAD 0x9e3779b97f4a7c15
 
+/* The middle step of a counting sort: from each key's count at key + 1 to where each key starts. */
+static inline void counts_to_starts(uint32_t *counts, size_t keys) {
+    for (size_t i = 0; i < keys; i++)
+        counts[i + 1] += counts[i];
+}
+
 /* The number of bits that index a table of at least this many slots. */
 static inline int table_bits(size_t slots) {
     return 64 - __builtin_clzll(MAX(slots, 2) - 1);

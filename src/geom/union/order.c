@@ -59,8 +59,7 @@ static void sort_by_x(SortEntry *entries, size_t count, SortEntry *spare, uint32
         spare[i] = (SortEntry){(uint32_t)((by->points[entries[i].item].x - low) * scale), entries[i].item};
         next[spare[i].key + 1]++;
     }
-    for (size_t i = 0; i < count; i++)
-        next[i + 1] += next[i];
+    counts_to_starts(next, count);
     for (size_t i = 0; i < count; i++)
         entries[next[spare[i].key]++] = spare[i];
     for (size_t first = 0, end; first < count; first = end)

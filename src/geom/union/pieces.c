@@ -102,8 +102,7 @@ bool pieces_sort_by_key(Pieces *pieces, uint32_t key_count) {
     memset(next, 0, (key_count + 1) * sizeof *next);
     for (size_t i = 0; i < count; i++)
         next[list[i].key + 1]++;
-    for (size_t i = 0; i < key_count; i++)
-        next[i + 1] += next[i];
+    counts_to_starts(next, key_count);
     for (size_t i = 0; i < count; i++)
         sorted[next[list[i].key]++] = list[i];
     Buffer old = pieces->list;

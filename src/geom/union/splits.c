@@ -23,8 +23,7 @@ static bool group_splits(Overlay *overlay, Xy **points, uint32_t **ends) {
     memset(next, 0, (edges + 1) * sizeof *next);
     for (size_t i = 0; i < count; i++)
         next[splits[i].edge + 1]++;
-    for (size_t i = 0; i < edges; i++)
-        next[i + 1] += next[i];
+    counts_to_starts(next, edges);
     for (size_t i = 0; i < count; i++)
         (*points)[next[splits[i].edge]++] = splits[i].point;
     return true;

@@ -41,7 +41,7 @@ bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry
     *complete = true;
     Part polygon;
     for (Parts parts = geometry_parts(geometry); parts_next(&parts, &polygon);)
-        if (!intake_add(&tools->intake, polygon, canceller, complete))
+        if (tools->intake.overlay.interrupted() || !intake_add(&tools->intake, polygon, canceller, complete))
             return overlay_fail(&tools->intake.overlay, error);
     return true;
 }

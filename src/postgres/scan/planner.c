@@ -43,7 +43,7 @@ static void reconsider_jit(PlannedStmt *statement, Cost overstated) {
 static PlannedStmt *plan(Query *query, const char *text, int options, ParamListInfo parameters) {
     bool is_active = module_active();
     if (is_active)
-        union_swap_aggregates(query);
+        union_swap(query);
     Cost overstated = 0, *outer = overstated_cost;
     PlannedStmt *statement = NULL;
     overstated_cost = is_active ? &overstated : NULL;

@@ -4,7 +4,6 @@
 #include "postgres/catalog.h"
 #include "postgres/module.h"
 #include "postgres/scan/prefetch.h"
-#include "postgres/union/swap.h"
 #include "postgres/union/transfer.h"
 
 static MemoryContext aggregate_context(FunctionCallInfo fcinfo) {
@@ -20,7 +19,7 @@ static UnionState *state_argument(FunctionCallInfo fcinfo) {
 
 static Datum add_row(FunctionCallInfo fcinfo, bool is_pairwise) {
     if (unlikely(!fcinfo->flinfo->fn_extra)) /* a cached plan may be run by another role */
-        catalog_check_execute(union_stock_aggregate(is_pairwise));
+        catalog_check_execute(stock_function(is_pairwise ? FORM_MEMUNION : FORM_UNION));
     Workspace *workspace = workspace_of(fcinfo);
     UnionState *state = state_argument(fcinfo);
     state = state ? state : state_create(aggregate_context(fcinfo), is_pairwise);

@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 
 #include "geom/union/point_set.h"
+#include "postgres/union/mixed.h"
 #include "postgres/union/state.h"
 
 static int compare_rows(const ListCell *left, const ListCell *right) {
@@ -38,18 +39,17 @@ static struct varlena *lone_polygon(const Row *row) {
     Parts parts = geometry_parts(&geometry);
     if (!parts_next(&parts, &polygon) || parts_next(&parts, &second) || !has_closed_rings(polygon))
         return NULL;
-    const uint8 *shape = (const uint8 *)(polygon.counts - 2);
-    size_t header_size = geometry.shape - (const uint8 *)&row->value,
-           size = header_size + (geometry.end - shape);
-    struct varlena *result = palloc(size);
-    memcpy(mempcpy(result, &row->value, header_size), shape, geometry.end - shape);
-    SET_VARSIZE(result, size);
+    const uint8 *shape = part_shape(polygon);
+    size_t header_size = geometry.shape - (const uint8 *)VARDATA(&row->value);
+    struct varlena *result = union_new_value(header_size + (geometry.end - shape));
+    memcpy(mempcpy(VARDATA(result), VARDATA(&row->value), header_size), shape, geometry.end - shape);
     return result;
 }
 
+/* An empty row's other SRID is an error to ST_MemUnion, and to ST_Union a replacement for an unknown one. */
 static bool needs_postgis(const UnionState *state, const Row *row) {
     Geometry geometry;
-    return row->kind == ROW_OTHER || (row->kind == ROW_EMPTY && state->is_pairwise &&
+    return row->kind == ROW_OTHER || (row->kind == ROW_EMPTY && (state->is_pairwise || state->srid == 0) &&
                                       open_value(&geometry, &row->value) && geometry.srid != state->srid);
 }
 
@@ -88,8 +88,7 @@ static struct varlena *finish_points(const UnionState *state) {
     for (const Row *row = state->first; row; row = row->next)
         read_plain_point(state, row, next++);
     count = point_set_sort(points, count);
-    struct varlena *result = palloc(VARHDRSZ + point_set_size(count));
-    SET_VARSIZE(result, VARHDRSZ + point_set_size(count));
+    struct varlena *result = union_new_value(point_set_size(count));
     point_set_write(points, count, state->srid, (uint8 *)VARDATA(result));
     return result;
 }
@@ -107,9 +106,12 @@ struct varlena *state_finish(UnionState *state, Workspace *workspace) {
                                         : finish_waiting(state, workspace);
     if (area && !has_others)
         return area;
-    List *values = area ? list_make1(area) : NIL;
+    List *values = NIL, *aside = NIL;
     for (Row *row = state->first; row; row = row->next)
         values = lappend(values, &row->value);
-    return state->is_pairwise ? stock_union_pairwise(&workspace->stock, values)
-                              : stock_union(&workspace->stock, values);
+    if (area)
+        values = lcons(mixed_set_aside(area, values, &aside), values);
+    struct varlena *result = state->is_pairwise ? stock_union_pairwise(&workspace->stock, values)
+                                                : stock_union(&workspace->stock, values);
+    return result && aside ? mixed_put_back(result, aside) : result;
 }

@@ -5,10 +5,7 @@
 
 #include "postgres/union/state.h"
 
-enum {
-    WAITING_LIMIT = 64 * 1024,
-    UNCOUNTED_WORK_MEMS = 32,
-};
+enum { UNCOUNTED_WORK_MEMS = 32 };
 
 typedef struct Edgework {
     Canceller *canceller;
@@ -119,15 +116,22 @@ static void fold_rows(UnionState *state, Workspace *workspace, const struct varl
     pfree(row);
 }
 
+static void set_srid(UnionState *state, int32 srid) {
+    if (state->has_srid)
+        return;
+    state->srid = srid;
+    state->has_srid = true;
+    /* ST_Union forgets the empty rows so far, but can take its SRID from a later one. */
+    while (!state->is_pairwise && state->first && state->first->kind == ROW_EMPTY)
+        state->first = state->first->next;
+}
+
 static RowKind classify(UnionState *state, const struct varlena *value, Geometry *geometry) {
     if (!open_value(geometry, value))
         return ROW_OTHER;
     if (geometry_is_empty(geometry))
         return ROW_EMPTY;
-    if (!state->has_srid) {
-        state->srid = geometry->srid;
-        state->has_srid = true;
-    }
+    set_srid(state, geometry->srid);
     return geometry->srid == state->srid && union_accepts(geometry) ? ROW_POLYGONS : ROW_OTHER;
 }
 
@@ -157,19 +161,15 @@ void state_add(UnionState *state, Workspace *workspace, const struct varlena *va
 }
 
 static struct varlena *empty_polygon(int32 srid) {
-    size_t header_size = VARHDRSZ + geometry_header_size(false);
-    struct varlena *value = palloc(header_size + 2 * sizeof(uint32));
-    SET_VARSIZE(value, header_size + 2 * sizeof(uint32));
+    size_t header_size = geometry_header_size(false);
+    struct varlena *value = union_new_value(header_size + 2 * sizeof(uint32));
     geometry_write_header((uint8 *)VARDATA(value), srid, NULL);
-    memcpy((char *)value + header_size, (uint32[]){GEOMETRY_POLYGON, 0}, 2 * sizeof(uint32));
+    memcpy(VARDATA(value) + header_size, (uint32[]){GEOMETRY_POLYGON, 0}, 2 * sizeof(uint32));
     return value;
 }
 
 void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream stream) {
-    if (!state->has_srid) {
-        state->srid = srid;
-        state->has_srid = true;
-    }
+    set_srid(state, srid);
     if (srid != state->srid) /* PostGIS decides whether that is an error */
         keep_row(state, ROW_EMPTY, empty_polygon(srid));
     if (!state->edgework)

@@ -9,10 +9,19 @@
 
 #include "postgres/catalog.h"
 #include "postgres/union/stock.h"
-#include "postgres/union/swap.h"
 
-static FormData_pg_aggregate aggregate_definition(bool is_pairwise) {
-    HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(union_stock_aggregate(is_pairwise)));
+Oid stock_function(UnionForm form) {
+    static CatalogFunction functions[] = {
+        [FORM_UNION] = {EXTENSION_POSTGIS, "st_union", {TYPE_GEOMETRY}},
+        [FORM_MEMUNION] = {EXTENSION_POSTGIS, "st_memunion", {TYPE_GEOMETRY}},
+        [FORM_ARRAY] = {EXTENSION_POSTGIS, "st_union", {TYPE_GEOMETRY_ARRAY}},
+        [FORM_UNARY] = {EXTENSION_POSTGIS, "st_unaryunion", {TYPE_GEOMETRY, FLOAT8OID}},
+    };
+    return catalog_function(functions + form);
+}
+
+static FormData_pg_aggregate aggregate_definition(UnionForm form) {
+    HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(stock_function(form)));
     if (!HeapTupleIsValid(tuple))
         elog(ERROR, "PostGIS's union aggregates are missing");
     FormData_pg_aggregate definition = *(Form_pg_aggregate)GETSTRUCT(tuple);
@@ -21,7 +30,7 @@ static FormData_pg_aggregate aggregate_definition(bool is_pairwise) {
 }
 
 static void prepare_aggregate(Stock *stock) {
-    FormData_pg_aggregate definition = aggregate_definition(false);
+    FormData_pg_aggregate definition = aggregate_definition(FORM_UNION);
     MemoryContext previous = MemoryContextSwitchTo(stock->context);
     Oid geometry = catalog_type(TYPE_GEOMETRY);
     Expr *call;
@@ -66,7 +75,7 @@ struct varlena *stock_union(Stock *stock, List *values) {
 
 struct varlena *stock_union_pair(Stock *stock, const struct varlena *a, const struct varlena *b) {
     if (!stock->pair.fn_addr)
-        fmgr_info_cxt(aggregate_definition(true).aggtransfn, &stock->pair, stock->context);
+        fmgr_info_cxt(aggregate_definition(FORM_MEMUNION).aggtransfn, &stock->pair, stock->context);
     return result_of(call(&stock->pair, NULL, 2, argument(a), argument(b)));
 }
 
@@ -88,4 +97,11 @@ struct varlena *stock_union_pairwise(Stock *stock, List *values) {
     if (result && !owned)
         result = (struct varlena *)DatumGetPointer(datumCopy(PointerGetDatum(result), false, -1));
     return result;
+}
+
+struct varlena *stock_union_gathered(Stock *stock, UnionForm form, const struct varlena *value) {
+    if (!stock->gathered.fn_addr)
+        fmgr_info_cxt(stock_function(form), &stock->gathered, stock->context);
+    NullableDatum no_grid = {Float8GetDatum(-1), false};
+    return result_of(call(&stock->gathered, NULL, stock->gathered.fn_nargs, argument(value), no_grid));
 }

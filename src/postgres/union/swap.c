@@ -9,18 +9,16 @@
 #include "postgres/union/swap.h"
 #include "postgres/union/transfer.h"
 
-/* Both are indexed by is_pairwise. */
-static CatalogFunction stock_aggregates[] = {{EXTENSION_POSTGIS, "st_union", {TYPE_GEOMETRY}},
-                                             {EXTENSION_POSTGIS, "st_memunion", {TYPE_GEOMETRY}}};
-static CatalogFunction own_aggregates[] = {{EXTENSION_SELION, "selion_union", {TYPE_GEOMETRY}},
-                                           {EXTENSION_SELION, "selion_memunion", {TYPE_GEOMETRY}}};
-
-Oid union_stock_aggregate(bool is_pairwise) {
-    return catalog_function(stock_aggregates + is_pairwise);
-}
+static CatalogFunction own_functions[] = {
+    [FORM_UNION] = {EXTENSION_SELION, "selion_union", {TYPE_GEOMETRY}},
+    [FORM_MEMUNION] = {EXTENSION_SELION, "selion_memunion", {TYPE_GEOMETRY}},
+    [FORM_ARRAY] = {EXTENSION_SELION, "selion_union_array", {TYPE_GEOMETRY_ARRAY}},
+    [FORM_UNARY] = {EXTENSION_SELION, "selion_unaryunion", {TYPE_GEOMETRY}},
+};
 
 bool union_is_selion_aggregate(Oid function) {
-    return function == catalog_function(own_aggregates) || function == catalog_function(own_aggregates + 1);
+    return function == catalog_function(own_functions + FORM_UNION) ||
+           function == catalog_function(own_functions + FORM_MEMUNION);
 }
 
 static bool has_foreign_member(Oid table) {
@@ -58,18 +56,30 @@ typedef struct {
     Query *top, *level;
 } Scope;
 
-static void swap(Oid *function, Node *argument, const Scope *scope) {
-    for (int is_pairwise = 0; is_pairwise < 2; is_pairwise++) {
-        if (*function != union_stock_aggregate(is_pairwise))
-            continue;
-        Oid own = catalog_function(own_aggregates + is_pairwise);
-        /* A foreign server can be sent PostGIS's aggregate, and swap it there. */
-        if (OidIsValid(own) && !is_for_postgis(argument, is_pairwise) && catalog_may_execute(*function) &&
-            catalog_may_execute(own) && !reads_foreign_table((Node *)scope->level, scope->top)) {
-            *function = own;
+static bool swap(Oid *function, UnionForm form, const Scope *scope) {
+    if (*function != stock_function(form))
+        return false;
+    Oid own = catalog_function(own_functions + form);
+    /* A foreign server can be sent PostGIS's union, and swap it there. */
+    if (!OidIsValid(own) || !catalog_may_execute(*function) || !catalog_may_execute(own) ||
+        reads_foreign_table((Node *)scope->level, scope->top))
+        return false;
+    *function = own;
+    return true;
+}
+
+static void swap_aggregate(Oid *function, Node *argument, const Scope *scope) {
+    for (UnionForm form = FORM_UNION; form <= FORM_MEMUNION; form++)
+        if (!is_for_postgis(argument, form == FORM_MEMUNION) && swap(function, form, scope))
             transfer_expect();
-        }
-    }
+}
+
+/* Only of what a query gathers. Other calls can be matched with an index or a generated column, whose parts
+ * are in PostGIS's order. Defaults are filled in later, so one argument means no grid. */
+static void swap_call(FuncExpr *call, const Scope *scope) {
+    if (list_length(call->args) == 1 && (IsA(linitial(call->args), Aggref) || IsA(linitial(call->args), SubLink)))
+        for (UnionForm form = FORM_ARRAY; form <= FORM_UNARY; form++)
+            swap(&call->funcid, form, scope);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -81,13 +91,15 @@ static bool visit(Node *node, void *context) {
         return query_tree_walker((Query *)node, visit, (&(Scope){scope->top, (Query *)node}), 0);
     if (IsA(node, Aggref) && ((Aggref *)node)->agglevelsup == 0 &&
         list_length(((Aggref *)node)->aggargtypes) == 1)
-        swap(&((Aggref *)node)->aggfnoid, (Node *)linitial_node(TargetEntry, ((Aggref *)node)->args)->expr,
-             scope);
+        swap_aggregate(&((Aggref *)node)->aggfnoid,
+                       (Node *)linitial_node(TargetEntry, ((Aggref *)node)->args)->expr, scope);
     if (IsA(node, WindowFunc) && list_length(((WindowFunc *)node)->args) == 1)
-        swap(&((WindowFunc *)node)->winfnoid, linitial(((WindowFunc *)node)->args), scope);
+        swap_aggregate(&((WindowFunc *)node)->winfnoid, linitial(((WindowFunc *)node)->args), scope);
+    if (IsA(node, FuncExpr))
+        swap_call((FuncExpr *)node, scope);
     return expression_tree_walker(node, visit, context);
 }
 
-void union_swap_aggregates(Query *query) {
+void union_swap(Query *query) {
     visit((Node *)query, &(Scope){query, query});
 }

@@ -1,13 +1,12 @@
-/* Puts Selion's aggregates in place of ST_Union and ST_MemUnion, in the planner's copy of a query. */
+/* Puts Selion's unions in place of PostGIS's, in the planner's copy of a query. */
 #ifndef SELION_POSTGRES_UNION_SWAP_H
 #define SELION_POSTGRES_UNION_SWAP_H
 
 #include "nodes/parsenodes.h"
 
 /* This comes before planning, since a plan fixes an aggregate's state type. */
-void union_swap_aggregates(Query *query);
+void union_swap(Query *query);
 
 bool union_is_selion_aggregate(Oid function);
-Oid union_stock_aggregate(bool is_pairwise);
 
 #endif

@@ -43,6 +43,16 @@ void *union_require(void *allocated) {
     return allocated;
 }
 
+struct varlena *union_new_value(size_t size) {
+    size += VARHDRSZ;
+    if (!AllocSizeIsValid(size))
+        ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                        errmsg("ST_Union: the result has %zu bytes, and a geometry can have 1 GB", size)));
+    struct varlena *value = palloc(size);
+    SET_VARSIZE(value, size);
+    return value;
+}
+
 /* A small query would spend more on its working memory than on its work, so one small set is kept. */
 static UnionTools *spare_tools;
 static int spare_threads;
@@ -106,12 +116,7 @@ struct varlena *workspace_dissolve(Workspace *workspace, Canceller *canceller, i
     workspace->is_large |= canceller_memory(canceller) > SMALL_BYTES;
     if (!union_finish(tools_of(workspace), canceller, &size, &error))
         union_raise(&error);
-    size += VARHDRSZ;
-    if (!AllocSizeIsValid(size))
-        ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-                        errmsg("ST_Union: the result has %zu bytes, and a geometry can have 1 GB", size)));
-    struct varlena *result = palloc(size);
-    SET_VARSIZE(result, size);
+    struct varlena *result = union_new_value(size);
     union_write(tools_of(workspace), srid, (uint8 *)VARDATA(result));
     return result;
 }

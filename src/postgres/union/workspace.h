@@ -10,6 +10,9 @@
 #include "geom/union/union.h"
 #include "postgres/union/stock.h"
 
+/* The bytes of polygons that make a small union, whose canceller is sized at once. */
+enum { WAITING_LIMIT = 64 * 1024 };
+
 /* What one call site keeps from row to row and from group to group. */
 typedef struct {
     UnionTools *tools; /* NULL until needed */
@@ -37,6 +40,9 @@ struct varlena *workspace_dissolve(Workspace *workspace, Canceller *canceller, i
 /* These raise a failure of the geometry code, and a failed allocation. */
 __attribute__((noreturn)) void union_raise(const Error *error);
 void *union_require(void *allocated);
+
+/* Makes room for this many bytes after the length word. */
+struct varlena *union_new_value(size_t size);
 
 static inline bool open_value(Geometry *geometry, const struct varlena *value) {
     return geometry_open(geometry, VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value));
