@@ -36,6 +36,16 @@ static void release_edgework(void *argument) {
     if (recent == edgework)
         recent = NULL;
     canceller_free(edgework->canceller);
+    edgework->canceller = NULL;
+    edgework->counted = 0;
+}
+
+void state_empty(UnionState *state) {
+    if (state->edgework)
+        release_edgework(state->edgework);
+    state->edgework = NULL;
+    for (Row *row; (row = state->first); pfree(row))
+        state->first = row->next;
 }
 
 /* A hash aggregate spills by the size of its memory context, which knows nothing of malloc. Some hundred

@@ -20,6 +20,7 @@ typedef struct {
     MemoryContext context;
     Row *first, *last;
     struct Edgework *edgework; /* NULL until the polygons leave the list */
+    bytea *spilled;            /* where its content is, if that has gone to a file */
     uint32 waiting_bytes;      /* of the polygons in the list */
     int32 srid;                /* of the first row that is not empty */
     bool has_srid;
@@ -31,6 +32,9 @@ void state_add(UnionState *state, Workspace *workspace, const struct varlena *va
 
 /* The state's canceller, or NULL if it has none. */
 Canceller *state_canceller(const UnionState *state);
+
+/* Frees the rows and the canceller. */
+void state_empty(UnionState *state);
 
 /* Adds a canceller that another state wrote. */
 void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream stream);

@@ -15,7 +15,7 @@
 
 #include "postgres/union/transfer.h"
 
-enum { SETTLING_LIMIT = 2 * 1024 * 1024 };
+enum { SETTLING_LIMIT = 2 * 1024 * 1024, LARGEST_IN_MEMORY = 16 * 1024 * 1024 };
 
 typedef struct {
     uint64 row_count;
@@ -100,7 +100,15 @@ static void write_body(const UnionState *state, Stream stream) {
         stream.write(stream.context, &row->value, VARSIZE(&row->value));
 }
 
-static void spill_body(const UnionState *state, Header *header, const EState *query) {
+static bytea *with_room_for_body(const Header *header, size_t size, MemoryContext context) {
+    bytea *written = MemoryContextAlloc(context, VARHDRSZ + sizeof *header + size);
+    SET_VARSIZE(written, VARHDRSZ + sizeof *header + size);
+    memcpy(VARDATA(written), header, sizeof *header);
+    return written;
+}
+
+/* The state gives up its memory, which the leader is about to need again. */
+static void spill(UnionState *state, Header *header, const EState *query) {
     static int32 files_written;
     header->file_owner = MyProcPid;
     header->file_number = files_written++;
@@ -113,9 +121,13 @@ static void spill_body(const UnionState *state, Header *header, const EState *qu
     BufFile *file = BufFileCreateFileSet(&set, file_name(header));
     write_body(state, (Stream){.write = write_file, .context = file});
     BufFileClose(file);
+    state->spilled = with_room_for_body(header, 0, state->context);
+    state_empty(state);
 }
 
-bytea *transfer_write(const UnionState *state, const EState *query) {
+bytea *transfer_write(UnionState *state, const EState *query) {
+    if (state->spilled) /* a hash aggregate that is read again */
+        return state->spilled;
     Header header;
     memset(&header, 0, sizeof header);
     header.srid = state->srid;
@@ -128,15 +140,13 @@ bytea *transfer_write(const UnionState *state, const EState *query) {
         (void)canceller_settle(state_canceller(state));
     size_t size = 0;
     write_body(state, (Stream){.write = count_bytes, .context = &size});
-    if (size / 1024 > Min((size_t)work_mem * 16, 64 * 1024)) {
-        spill_body(state, &header, query);
-        size = 0;
+    if (size > Min((size_t)work_mem * 1024, LARGEST_IN_MEMORY)) {
+        spill(state, &header, query);
+        return state->spilled;
     }
-    bytea *written = palloc(VARHDRSZ + sizeof header + size);
-    SET_VARSIZE(written, VARHDRSZ + sizeof header + size);
-    char *next = mempcpy(VARDATA(written), &header, sizeof header);
-    if (!header.file_owner)
-        write_body(state, (Stream){.write = write_memory, .context = &next});
+    bytea *written = with_room_for_body(&header, size, CurrentMemoryContext);
+    char *next = VARDATA(written) + sizeof header;
+    write_body(state, (Stream){.write = write_memory, .context = &next});
     return written;
 }
 

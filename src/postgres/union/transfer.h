@@ -11,7 +11,8 @@ void transfer_install(void);
 /* From now on, this session's parallel queries may leave files to be removed. */
 void transfer_expect(void);
 
-bytea *transfer_write(const UnionState *state, const EState *query);
+/* Afterwards the state can only be written again. */
+bytea *transfer_write(UnionState *state, const EState *query);
 
 /* Adds a written state to this one, or to a new one in the context if it is NULL. */
 UnionState *transfer_read(UnionState *state, MemoryContext context, Workspace *workspace,
