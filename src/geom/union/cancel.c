@@ -206,7 +206,7 @@ bool canceller_make_room(Canceller *canceller, size_t extra) {
     if (limit < needed + live / 2)
         limit =
             MAX(needed, limit * (canceller->cancelled < canceller->added / 8 && limit < LARGE_LIMIT ? 4 : 2));
-    return start_over(canceller, limit);
+    return canceller_is_idle(canceller) ? set_limit(canceller, limit) : start_over(canceller, limit);
 }
 
 bool canceller_settle(Canceller *canceller) {

@@ -35,6 +35,7 @@ struct Canceller {
 enum {
     LONGEST_CHAIN = 1024,
     LEAST_LIMIT = 4096,
+    IDLE_EDGES = 1 << 16,
     LARGE_LIMIT = 1 << 20, /* from here on, memory matters more than the last few percent of hits */
 };
 
@@ -44,6 +45,11 @@ static inline bool is_same_point(const Xy *a, const Xy *b) {
 
 static inline uint32_t patch_count(const Canceller *canceller) {
     return (uint32_t)BUFFER_COUNT(&canceller->patches, Patch);
+}
+
+/* Whether so many edges have cancelled nothing, as those of buffers do, that they get no second chance. */
+static inline bool canceller_is_idle(const Canceller *canceller) {
+    return canceller->cancelled == 0 && canceller->added >= IDLE_EDGES;
 }
 
 /* Empties it, and prepares for this many points. */

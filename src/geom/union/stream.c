@@ -3,7 +3,7 @@
 
 /* The stream has a header, the patches, and each chain after its own header. */
 typedef struct {
-    uint32_t patches, points;
+    uint32_t patches, points, is_idle;
 } StateHeader;
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
 } ChainHeader;
 
 void canceller_write(const Canceller *canceller, Stream stream) {
-    StateHeader header = {patch_count(canceller), 0};
+    StateHeader header = {patch_count(canceller), 0, canceller_is_idle(canceller)};
     Chain chain;
     for (uint32_t position = 0; edges_next_chain(&canceller->edges, &position, &chain);)
         header.points += chain.count;
@@ -74,7 +74,13 @@ bool canceller_read(Canceller *canceller, Stream stream, Error *error) {
             chain.points < 2 || chain.points > MIN(state.points, LONGEST_CHAIN) ||
             !read_points(stream, points, chain.points))
             return fail_damaged(error);
-        canceller_add_chain(canceller, (Chain){points, chain.points, 1}, first_patch + chain.patch);
+        uint32_t patch = first_patch + chain.patch;
+        if (state.is_idle && canceller->cancelled == 0) {
+            edges_put(&canceller->edges, (Chain){points, chain.points, (int32_t)patch + 1});
+            canceller->added += chain.points - 1;
+        } else {
+            canceller_add_chain(canceller, (Chain){points, chain.points, 1}, patch);
+        }
     }
     return true;
 }
