@@ -99,6 +99,30 @@ def test_a_parameter_that_changes_between_scans(db):
     assert fast(db, query, "selion_test") == stock(db, query)
 
 
+def test_a_subquery_within_one_that_is_run_again(db):
+    inner = "SELECT ST_Collect(geom) FROM blobs WHERE id = b.id"
+    query = (
+        f"SELECT (SELECT count(*) FROM plain WHERE ST_Intersects(geom, ST_GeometryN(({inner}), 1))), "
+        f"(SELECT count(*) FROM plain WHERE ST_Intersects(geom, (SELECT geom FROM blobs WHERE id = b.id))) "
+        "FROM blobs b WHERE id % 30 = 0 ORDER BY id"
+    )
+    assert fast(db, query, "selion_test") == stock(db, query)
+
+
+def test_a_variable_that_changes_between_calls(db):
+    db.execute("""
+        CREATE FUNCTION pg_temp.hits() RETURNS int LANGUAGE plpgsql AS $$
+        DECLARE area geometry; hits int = 0;
+        BEGIN
+            FOR i IN 1..9 LOOP
+                area = ST_MakeEnvelope(0, 0, i, i);
+                hits = hits + ST_Intersects(area, ST_Point(5 + random() / 2, 5))::int;
+            END LOOP;
+            RETURN hits;
+        END $$""")
+    assert db.execute("SELECT pg_temp.hits()").fetchall() == [(4,)]
+
+
 def test_mixed_srids_are_an_error(db):
     with pytest.raises(psycopg.Error, match="mixed SRID"):
         fast(db, "SELECT ST_Intersects(geom, ST_Point(1, 1, 4326)) FROM plain", "selion_test")
@@ -193,6 +217,30 @@ HEAVY = "SELECT id, ST_NPoints(ST_Buffer(geom, 0.1)) FROM huge WHERE id <> 3"
 def test_a_few_huge_rows_are_shared_out(db, setting):
     db.execute(f"SET {setting}")
     assert sorted(fast(db, HEAVY, "Selion Row Scan")) == sorted(stock(db, HEAVY))
+
+
+def test_heavy_work_is_shared_out_in_partitions_and_above_joins(db):
+    db.execute("""
+        CREATE TABLE names AS SELECT id, 'disc ' || id AS name FROM huge;
+        CREATE TABLE halves (id int, geom geometry) PARTITION BY LIST ((id % 2));
+        CREATE TABLE even PARTITION OF halves FOR VALUES IN (0);
+        CREATE TABLE odd (geom geometry, id int);
+        ALTER TABLE halves ATTACH PARTITION odd FOR VALUES IN (1);
+        INSERT INTO halves TABLE huge; ANALYZE names, halves""")
+    total = "SELECT sum(ST_NPoints(ST_Buffer(geom, 0.1))) FROM "
+    joined = total + "huge JOIN names USING (id)"
+    for query in [joined, total + "halves", total + "(TABLE even UNION ALL SELECT id, geom FROM odd) s"]:
+        assert fast(db, query, "Selion Row Scan") == stock(db, query)
+    assert "Gather" not in explain(db, joined + " WHERE name = 'disc 1'")
+
+
+def test_compressed_geometry_is_worth_workers(db):
+    db.execute("""
+        CREATE TABLE packed AS
+        SELECT ST_RemovePoint(ST_MakeLine(array_fill(ST_Point(1, 1), ARRAY[50000])), 0) AS geom
+        FROM generate_series(1, 60);
+        ANALYZE packed""")
+    assert fast(db, "SELECT sum(ST_NPoints(geom)) FROM packed", "Gather") == [(60 * 49999,)]
 
 
 def test_the_row_scan_restarts_and_skips_dead_rows(db):

@@ -31,6 +31,10 @@ typedef struct {
     Work indexed;    /* of one that fetches little more than it returns */
 } ScanWork;
 
+static double rows_wanted(const PlannerInfo *root, const RelOptInfo *relation) {
+    return root->limit_tuples > 0 ? Min(root->limit_tuples, relation->rows) : relation->rows;
+}
+
 /* The executor tests cheap conditions first, so the dear ones see only what those let through. */
 static ScanWork work_of_scan(PlannerInfo *root, RelOptInfo *relation) {
     ScanWork scan = {0};
@@ -52,8 +56,8 @@ static ScanWork work_of_scan(PlannerInfo *root, RelOptInfo *relation) {
         add_work(&scan.sequential, geometric_conditions, relation->tuples * passing);
         add_work(&scan.indexed, geometric_conditions, relation->rows);
     }
-    Work outputs = work_of_outputs(root);
-    double rows = root->limit_tuples > 0 ? Min(root->limit_tuples, relation->rows) : relation->rows;
+    Work outputs = work_of_outputs_in(root, relation);
+    double rows = rows_wanted(root, relation);
     add_work(&scan.sequential, outputs, rows);
     add_work(&scan.indexed, outputs, rows);
     return scan;
@@ -90,19 +94,22 @@ static int choose_workers(const RelOptInfo *relation, const Work *work) {
     return workers;
 }
 
-static void offer_parallel_scan(PlannerInfo *root, RelOptInfo *relation, const Work *sequential) {
-    Cost work = sequential->geometric;
-    int workers = choose_workers(relation, sequential);
-    ListCell *cell;
+/* Its cost does not include the work. Returns NULL if there can be none. */
+static Path *parallel_scan(PlannerInfo *root, RelOptInfo *relation, const Work *work) {
+    int workers = choose_workers(relation, work);
     Path *scan = workload_parallel_scan(root, relation, workers);
+    if (scan && relation->pages < (BlockNumber)PAGES_TO_BALANCE * (workers + 1) &&
+        work->geometric > relation->tuples * workload_cost(HEAVY_ROW_TIME))
+        return shared_scan_path(root, scan, SHARE_ROWS);
+    return scan && work->has_own ? shared_scan_path(root, scan, SHARE_RANGES) : scan;
+}
+
+static void offer_parallel_scan(PlannerInfo *root, RelOptInfo *relation, const Work *sequential) {
+    Path *scan = parallel_scan(root, relation, sequential);
     if (!scan)
         return;
-    scan->total_cost += work / workload_divisor(workers);
-    if (relation->pages < (BlockNumber)PAGES_TO_BALANCE * (workers + 1) &&
-        work > relation->tuples * workload_cost(HEAVY_ROW_TIME))
-        scan = shared_scan_path(root, scan, SHARE_ROWS);
-    else if (sequential->has_own)
-        scan = shared_scan_path(root, scan, SHARE_RANGES);
+    scan->total_cost += sequential->geometric / workload_divisor(scan->parallel_workers);
+    ListCell *cell;
     foreach (cell, relation->partial_pathlist)
         if (((Path *)lfirst(cell))->pathtype == T_SeqScan)
             relation->partial_pathlist = foreach_delete_current(relation->partial_pathlist, cell);
@@ -114,6 +121,11 @@ static bool is_only_a_scan(const PlannerInfo *root) {
     const Query *query = root->parse;
     return root->query_level == 1 && !query->groupClause && !query->groupingSets && !query->sortClause &&
            !query->distinctClause && !query->hasWindowFuncs && !query->hasTargetSRFs;
+}
+
+/* Workers have to save about as much again as they take to start. */
+static bool is_heavy(Cost work) {
+    return work > 0 && workload_workers(work / 2) > 0;
 }
 
 static bool is_light(const RelOptInfo *relation, const Work *work) {
@@ -131,14 +143,13 @@ static void use_range_scan(PlannerInfo *root, List *paths) {
 Cost scan_adjust_paths(PlannerInfo *root, RelOptInfo *relation) {
     ScanWork work = work_of_scan(root, relation);
     const Work *cheapest = work_of_path(&work, linitial(relation->pathlist));
-    /* Workers have to save about as much again as they take to start. */
-    if (cheapest->geometric > 0 && workload_workers(cheapest->geometric / 2) > 0) {
+    if (is_heavy(cheapest->geometric)) {
         charge(relation->pathlist, &work);
         charge(relation->partial_pathlist, &work);
         offer_parallel_scan(root, relation, &work.sequential);
         return cheapest->geometric + cheapest->replaced;
     }
-    if (!work.sequential.has_own)
+    if (!work.sequential.has_own || IS_OTHER_REL(relation)) /* one light partition says little of the rest */
         return 0;
     if (parallel_setup_cost > 0 && relation->rel_parallel_workers < 0 && is_only_a_scan(root) &&
         is_light(relation, &work.sequential))
@@ -149,4 +160,48 @@ Cost scan_adjust_paths(PlannerInfo *root, RelOptInfo *relation) {
         relation->tuples < (double)relation->pages * FEW_ROWS)
         use_range_scan(root, relation->pathlist);
     return cheapest->replaced;
+}
+
+/* The spatial join chooses its own workers. */
+static bool joins_geometries(PlannerInfo *root) {
+    for (int i = 1; i < root->simple_rel_array_size; i++) {
+        const RelOptInfo *table = root->simple_rel_array[i];
+        ListCell *cell;
+        foreach (cell, table ? table->joininfo : NIL)
+            if (work_of_expression(root, (Node *)lfirst_node(RestrictInfo, cell)->clause).geometric > 0)
+                return true;
+    }
+    return false;
+}
+
+/* If each row had one partner in every other table, before that table's conditions. */
+static double joined_rows(const PlannerInfo *root, const RelOptInfo *relation) {
+    double rows = relation->rows;
+    for (int i = -1; (i = bms_next_member(root->all_baserels, i)) >= 0;) {
+        const RelOptInfo *other = root->simple_rel_array[i];
+        if (other != relation && other->tuples > other->rows)
+            rows *= other->rows / other->tuples;
+    }
+    return rows;
+}
+
+void scan_offer_to_join(PlannerInfo *root, RelOptInfo *relation) {
+    if (relation->partial_pathlist || !relation->consider_parallel)
+        return;
+    Work work = {.geometric = work_of_outputs(root).geometric * joined_rows(root, relation)};
+    Path *scan =
+        is_heavy(work.geometric) && !joins_geometries(root) ? parallel_scan(root, relation, &work) : NULL;
+    if (scan)
+        add_partial_path(relation, scan);
+}
+
+Cost scan_adjust_join(PlannerInfo *root, RelOptInfo *join) {
+    if (!join->partial_pathlist)
+        return 0;
+    Work work = {.geometric = work_of_outputs(root).geometric * rows_wanted(root, join)};
+    if (!is_heavy(work.geometric) || joins_geometries(root))
+        return 0;
+    charge(join->pathlist, &(ScanWork){work, work});
+    charge(join->partial_pathlist, &(ScanWork){work, work});
+    return work.geometric;
 }

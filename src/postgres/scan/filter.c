@@ -11,6 +11,10 @@
 
 enum { ARGUMENT_PREDICATE, ARGUMENT_FIRST, ARGUMENT_SECOND, ARGUMENT_DISTANCE };
 
+/* As the predicate's type modifier, which EXPLAIN does not show: the constant need not be compared with the
+ * last one for every row. */
+enum { IS_FIXED = -2 };
+
 static const Predicate *plane_predicate(Oid function) {
     const Predicate *predicate = predicate_find(function);
     return predicate && predicate->kind == PREDICATE_PLANE ? predicate : NULL;
@@ -34,9 +38,22 @@ Oid filter_replacement(const FuncExpr *call) {
     return catalog_function(tests + predicate_has_distance(predicate));
 }
 
-List *filter_arguments(const FuncExpr *call) {
+/* PL/pgSQL keeps an expression without columns while its variables change. */
+static bool is_fixed(Node *argument, Node *other, const Bitmapset *fixed_parameters) {
+    if (!IsA(argument, Param))
+        return IsA(argument, Const);
+    const Param *parameter = (Param *)argument;
+    return parameter->paramkind == PARAM_EXTERN ? contain_var_clause(other)
+                                                : bms_is_member(parameter->paramid, fixed_parameters);
+}
+
+List *filter_arguments(const FuncExpr *call, const Bitmapset *fixed_parameters) {
+    Node *first = linitial(call->args), *second = lsecond(call->args);
+    int32 typmod = is_fixed(first, second, fixed_parameters) || is_fixed(second, first, fixed_parameters)
+                       ? IS_FIXED
+                       : -1;
     return lcons(
-        makeConst(REGPROCOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(call->funcid), false, true),
+        makeConst(REGPROCOID, typmod, InvalidOid, sizeof(Oid), ObjectIdGetDatum(call->funcid), false, true),
         list_copy(call->args));
 }
 
@@ -66,7 +83,7 @@ static Filter *create_filter(FunctionCallInfo fcinfo) {
     filter->tester = tester_create(function);
     filter->constant.context = filter->row.context = CurrentMemoryContext;
     filter->constant_argument = is_constant(lsecond(arguments)) ? ARGUMENT_FIRST : ARGUMENT_SECOND;
-    filter->is_fixed = IsA(list_nth(arguments, filter->constant_argument), Const);
+    filter->is_fixed = linitial_node(Const, arguments)->consttypmod == IS_FIXED;
     MemoryContextSwitchTo(previous);
     return filter;
 }

@@ -7,7 +7,7 @@
 /* Selion's function for such a call, or InvalidOid. */
 Oid filter_replacement(const FuncExpr *call);
 
-/* That function's arguments. */
-List *filter_arguments(const FuncExpr *call);
+/* That function's arguments. The listed PARAM_EXEC parameters are set once for the whole query. */
+List *filter_arguments(const FuncExpr *call, const Bitmapset *fixed_parameters);
 
 #endif

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "jit/jit.h"
+#include "optimizer/geqo.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
@@ -14,6 +15,7 @@
 
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_set_paths;
+static join_search_hook_type next_search_joins;
 
 /* Of the innermost statement that is being planned with Selion, or NULL. */
 static Cost *overstated_cost;
@@ -21,10 +23,21 @@ static Cost *overstated_cost;
 static void set_paths(PlannerInfo *root, RelOptInfo *relation, Index number, RangeTblEntry *table) {
     if (next_set_paths)
         next_set_paths(root, relation, number, table);
-    if (overstated_cost && relation->reloptkind == RELOPT_BASEREL && table->rtekind == RTE_RELATION &&
-        !table->inh && !relation->fdwroutine && !IS_DUMMY_REL(relation) &&
-        bms_membership(root->all_baserels) == BMS_SINGLETON)
+    if (!overstated_cost || table->rtekind != RTE_RELATION || table->inh || relation->fdwroutine ||
+        IS_DUMMY_REL(relation))
+        return;
+    if (bms_membership(root->all_baserels) == BMS_SINGLETON)
         *overstated_cost += scan_adjust_paths(root, relation);
+    else if (relation->reloptkind == RELOPT_BASEREL)
+        scan_offer_to_join(root, relation);
+}
+
+static RelOptInfo *search_joins(PlannerInfo *root, int count, List *inputs) {
+    join_search_hook_type standard = enable_geqo && count >= geqo_threshold ? geqo : standard_join_search;
+    RelOptInfo *join = (next_search_joins ? next_search_joins : standard)(root, count, inputs);
+    if (overstated_cost && bms_is_subset(root->all_baserels, join->relids))
+        *overstated_cost += scan_adjust_join(root, join);
+    return join;
 }
 
 /* Compiling speeds up nothing inside a function of geometries, so their cost is no reason for it. */
@@ -64,6 +77,8 @@ void planner_install(void) {
     planner_hook = plan;
     next_set_paths = set_rel_pathlist_hook;
     set_rel_pathlist_hook = set_paths;
+    next_search_joins = join_search_hook;
+    join_search_hook = search_joins;
     shared_scan_install();
     transfer_install();
 }

@@ -7,6 +7,7 @@
 #include "optimizer/plancat.h"
 #include "utils/lsyscache.h"
 
+#include "geom/box.h"
 #include "postgres/catalog.h"
 #include "postgres/scan/filter.h"
 #include "postgres/scan/measures.h"
@@ -15,7 +16,8 @@
 #include "postgres/workload.h"
 
 /* Nanoseconds for each vertex. They err on the low side: missing a worker costs less than a needless one. */
-enum { MEASURE_TIME = 1, FILTER_TIME = 2, UNION_TIME = 10, MOST_DECLARED_TIME = 15, FILTER_CALL_TIME = 40 };
+enum { MEASURE_TIME = 1, FILTER_TIME = 2, UNION_TIME = 10, UNPACK_TIME = 15, MOST_DECLARED_TIME = 15 };
+enum { FILTER_CALL_TIME = 40 };
 
 /* PostGIS declares one cost for functions that differ a thousandfold. These are the slow ones. */
 static const struct {
@@ -58,35 +60,81 @@ static double time_per_vertex(Oid function, Cost declared) {
 
 typedef struct {
     PlannerInfo *root;
+    const RelOptInfo *relation; /* may be NULL */
     Work work;
 } Tally;
 
+// NOLINTBEGIN(misc-no-recursion)
+
+static Node *use_member_columns(Node *node, void *context) {
+    const AppendRelInfo *link = context;
+    const Var *column = (Var *)node;
+    if (!node || !IsA(node, Var) || column->varno != (int)link->parent_relid || column->varattno <= 0)
+        return expression_tree_mutator(node, use_member_columns, context);
+    return list_nth(link->translated_vars, column->varattno - 1);
+}
+
+/* A partitioned table has no rows or sizes of its own. */
+static Node *in_terms_of(PlannerInfo *root, Node *expression, Index table) {
+    AppendRelInfo *link = root->append_rel_array ? root->append_rel_array[table] : NULL;
+    return link ? use_member_columns(in_terms_of(root, expression, link->parent_relid), link) : expression;
+}
+
+// NOLINTEND(misc-no-recursion)
+
+typedef struct {
+    double all;
+    double packed; /* compressed or out of line */
+} VertexCount;
+
+/* What a table's own pages have no room for is packed. */
+static double packed_vertices(const PlannerInfo *root, const Var *column, double vertices) {
+    if (!IsA(column, Var) || column->varlevelsup > 0 || column->varno <= 0 ||
+        column->varno >= root->simple_rel_array_size)
+        return 0;
+    const RelOptInfo *table = root->simple_rel_array[column->varno];
+    if (!table || table->pages == 0 || table->tuples <= 0)
+        return 0;
+    return Max(0, vertices - (double)table->pages * BLCKSZ / sizeof(Xy) / table->tuples);
+}
+
 /* A constant is prepared once, so only the geometries that change count. */
-static double changing_vertices(PlannerInfo *root, List *arguments) {
+static VertexCount changing_vertices(const Tally *tally, List *arguments) {
     Oid geometry = catalog_type(TYPE_GEOMETRY), geography = catalog_type(TYPE_GEOGRAPHY);
-    double vertices = 0;
+    VertexCount count = {0};
     ListCell *cell;
-    foreach (cell, arguments)
-        if (!IsA(lfirst(cell), Const) &&
-            (exprType(lfirst(cell)) == geometry || exprType(lfirst(cell)) == geography))
-            vertices += workload_vertices(root, lfirst(cell));
-    return vertices;
+    foreach (cell, arguments) {
+        Node *argument = lfirst(cell);
+        if (IsA(argument, Const) || (exprType(argument) != geometry && exprType(argument) != geography))
+            continue;
+        if (tally->relation)
+            argument = in_terms_of(tally->root, argument, tally->relation->relid);
+        double vertices = workload_vertices(tally->root, argument);
+        count.all += vertices;
+        count.packed += packed_vertices(tally->root, (Var *)argument, vertices);
+    }
+    return count;
+}
+
+static Cost vertices_cost(VertexCount count, double time) {
+    return workload_cost(count.all * time + count.packed * UNPACK_TIME);
 }
 
 static void count_call(Tally *tally, FuncExpr *call) {
-    double vertices = changing_vertices(tally->root, call->args);
-    if (vertices == 0)
+    VertexCount vertices = changing_vertices(tally, call->args);
+    if (vertices.all == 0)
         return;
     QualCost declared = {0};
     add_function_cost(tally->root, call->funcid, (Node *)call, &declared);
     bool is_measure = OidIsValid(measure_replacement(call->funcid));
     if (is_measure || OidIsValid(filter_replacement(call))) {
-        tally->work.geometric +=
-            workload_cost(is_measure ? vertices * MEASURE_TIME : FILTER_CALL_TIME + vertices * FILTER_TIME);
+        /* A filter unpacks few of its rows. */
+        tally->work.geometric += is_measure ? vertices_cost(vertices, MEASURE_TIME)
+                                            : workload_cost(FILTER_CALL_TIME + vertices.all * FILTER_TIME);
         tally->work.replaced += declared.per_tuple;
         tally->work.has_own = true;
     } else {
-        tally->work.geometric += workload_cost(vertices * time_per_vertex(call->funcid, declared.per_tuple));
+        tally->work.geometric += vertices_cost(vertices, time_per_vertex(call->funcid, declared.per_tuple));
     }
 }
 
@@ -121,14 +169,18 @@ static void count_aggregate(Tally *tally, const Aggref *aggregate) {
     /* DISTINCT and ORDER BY keep an aggregate in the leader. */
     if (union_is_selion_aggregate(aggregate->aggfnoid) && !aggregate->aggdistinct && !aggregate->aggorder) {
         Node *argument = (Node *)linitial_node(TargetEntry, aggregate->args)->expr;
-        tally->work.geometric += workload_cost(workload_vertices(tally->root, argument) * UNION_TIME);
+        tally->work.geometric += vertices_cost(changing_vertices(tally, list_make1(argument)), UNION_TIME);
         tally->work.has_own = true;
     }
 }
 
 Work work_of_outputs(PlannerInfo *root) {
+    return work_of_outputs_in(root, NULL);
+}
+
+Work work_of_outputs_in(PlannerInfo *root, const RelOptInfo *relation) {
     const Query *query = root->parse;
-    Tally tally = {root};
+    Tally tally = {root, relation};
     if (!query->hasAggs && !query->groupClause) {
         if (!query->hasWindowFuncs)
             count_expression(&tally, (Node *)root->processed_tlist);

@@ -17,4 +17,7 @@ Work work_of_expression(PlannerInfo *root, Node *expression);
 /* What is computed from each row that passes the conditions: outputs, or groups and aggregates. */
 Work work_of_outputs(PlannerInfo *root);
 
+/* The same for the rows of one partition, by its own geometries. */
+Work work_of_outputs_in(PlannerInfo *root, const RelOptInfo *relation);
+
 #endif
