@@ -1,6 +1,7 @@
-/* Opens the input as a serialized geometry, measures it, and unions it. */
+/* Opens the input as a serialized geometry, measures it, hands it to GEOS, and unions it. */
 #include <stdlib.h>
 
+#include "geom/geos.h"
 #include "geom/measure.h"
 #include "geom/union/union.h"
 
@@ -26,6 +27,14 @@ static void union_alone(const Geometry *geometry) {
     union_tools_free(tools);
 }
 
+static void copy_to_geos(const Geometry *geometry) {
+    Geos geos;
+    if (!geos_open(&geos))
+        abort();
+    GEOSGeom_destroy_r(geos.handle, geos_from_geometry(&geos, geometry));
+    geos_close(&geos);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Geometry geometry;
     if (!geometry_open(&geometry, data, size))
@@ -36,6 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         measure_length(&geometry);
         measure_perimeter(&geometry);
     }
+    copy_to_geos(&geometry);
     if (union_accepts(&geometry))
         union_alone(&geometry);
     return 0;

@@ -1,12 +1,13 @@
 /* Reads the input as a partial union's state, and also as rings on a small lattice, turned and shaken so that
- * their edges almost coincide. Their union must survive a transfer, and be its own union. */
+ * their edges almost coincide. Their union must be valid, survive a transfer, and be its own union. */
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "geom/geos.h"
 #include "geom/measure.h"
 #include "geom/union/union.h"
 
-enum { MOST_CORNERS = 6, MOST_BYTES = 600 };
+enum { MOST_CORNERS = 6, MOST_BYTES = 600, MOST_CHANGES = 2 };
 
 static void require(bool condition) {
     if (!condition)
@@ -75,18 +76,58 @@ static Buffer finish(UnionTools *tools, Canceller *canceller) {
     return result;
 }
 
+static Buffer write_state(Canceller *canceller) {
+    Buffer state = {0};
+    require(canceller_rest(canceller));
+    canceller_write(canceller, (Stream){.write = write_buffer, .context = &state});
+    return state;
+}
+
+static bool read_state(Canceller *canceller, Input input) {
+    Error error;
+    return canceller_read(canceller, (Stream){.read = read_input, .context = &input}, &error);
+}
+
+/* It may be refused, when it is read or when it is finished. */
+static void try_state(UnionTools *tools, Input input) {
+    /* The second word counts the points, for which room is made at once. */
+    if (input.left >= 8 && ((const Count *)input.next)[1] > input.left)
+        return;
+    Canceller *canceller = union_borrow_canceller(tools, 0);
+    Error error;
+    size_t size;
+    if (read_state(canceller, input))
+        union_finish(tools, canceller, &size, &error);
+}
+
+/* Random bytes are rarely a state, so the input's last bytes also say where to change a real one. */
+static void damage(Buffer *state, Input input) {
+    for (size_t change = 1; change <= MOST_CHANGES && 3 * change <= input.left; change++) {
+        const uint8_t *code = input.next + input.left - 3 * change;
+        state->data[(code[0] << 8 | code[1]) % state->size] ^= code[2];
+    }
+}
+
+static void require_valid(Buffer result) {
+    Geos geos;
+    Geometry geometry;
+    require(geos_open(&geos) && geometry_open(&geometry, result.data, result.size));
+    GEOSGeometry *copy = geos_from_geometry(&geos, &geometry);
+    require(copy && GEOSisValid_r(geos.handle, copy) == 1);
+    GEOSGeom_destroy_r(geos.handle, copy);
+    geos_close(&geos);
+}
+
 static void check_rings(UnionTools *tools, Input input) {
     Canceller *canceller = canceller_create();
     add_rings(tools, canceller, input);
-    Buffer state = {0}, direct = finish(tools, canceller);
-    require(canceller_rest(canceller));
-    canceller_write(canceller, (Stream){.write = write_buffer, .context = &state});
+    Buffer direct = finish(tools, canceller), state = write_state(canceller);
     canceller_free(canceller);
+    require_valid(direct);
 
-    Error error;
     canceller = union_borrow_canceller(tools, 0);
-    require(canceller_read(
-        canceller, (Stream){.read = read_input, .context = &(Input){state.data, state.size}}, &error));
+    for (size_t copy = 0; copy <= input.left % 2; copy++)
+        require(read_state(canceller, (Input){state.data, state.size}));
     Buffer transferred = finish(tools, canceller);
     double area = add(tools, union_borrow_canceller(tools, 0), transferred.data, transferred.size);
 
@@ -94,6 +135,9 @@ static void check_rings(UnionTools *tools, Input input) {
     require(fabs(add(tools, canceller, direct.data, direct.size) - area) < 1e-9);
     Buffer again = finish(tools, canceller);
     require(again.size == direct.size && memcmp(again.data, direct.data, direct.size) == 0);
+
+    damage(&state, input);
+    try_state(tools, (Input){state.data, state.size});
     Buffer *buffers[] = {&state, &direct, &transferred, &again};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
@@ -113,14 +157,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     UnionTools *tools = union_tools_create(1, never);
     check_rings(tools, (Input){data, MIN(size, MOST_BYTES)});
-
-    /* The second word counts the points, for which room is made at once. */
-    Canceller *canceller = union_borrow_canceller(tools, 0);
-    Error error;
-    size_t result_size;
-    if (size >= 8 && ((const Count *)data)[1] <= size &&
-        canceller_read(canceller, (Stream){.read = read_input, .context = &(Input){data, size}}, &error))
-        union_finish(tools, canceller, &result_size, &error);
+    try_state(tools, (Input){data, size});
     union_tools_free(tools);
     return 0;
 }

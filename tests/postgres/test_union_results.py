@@ -102,6 +102,31 @@ def test_seeded_groups(db, name, make, check):
     assert_identical(serial, parallel)
 
 
+def test_a_connected_mass(db):
+    """Enough vertices to be flattened by districts, and for its edges to give up on cancelling."""
+    rng = random_source("mass")
+    walks = rng.random((260, 1, 2)) * 45 + rng.normal(size=(260, 4, 2)).cumsum(1) * 3
+    load(db, [shapely.buffer(shapely.linestrings(walks), 0.3, quad_segs=90)], rng)
+    serial, *parallel = at_each_worker_count(db, GROUPED)
+    assert_same_rings(*geometries(serial), *geometries(stock(db, GROUPED)))
+    assert_identical(serial, parallel)
+
+
+@pytest.mark.parametrize("name", ["rectangles", "turned_triangles", "shaken_cells", "shaken_copies", "fan"])
+def test_a_few_hard_places_among_many_edges(db, name):
+    """A ring of many edges around a group makes the later rounds of noding look at the splits alone."""
+    rng = random_source(name)
+    make = {**union_inputs.EXACT, **union_inputs.NEAR}[name]
+    groups = [make(rng, 5)[:6] for _ in range(30)]
+    centre = shapely.Point(0, 0)
+    frame = centre.buffer(999, quad_segs=2000).difference(centre.buffer(998))
+    load(db, groups)
+    alone = geometries(fast(db, GROUPED, "selion_union"))
+    load(db, [[*group, frame] for group in groups])
+    for plain, framed in zip(alone, geometries(fast(db, GROUPED, "selion_union")), strict=True):
+        assert list(shapely.get_parts(framed)[1:]) == list(shapely.get_parts(plain))
+
+
 def test_rings_of_thousands_of_points(db):
     disc = shapely.Point(0, 0).buffer(1, quad_segs=700)
     load(db, [[disc, shapely.box(5, 5, 6, 6)], [disc, disc.envelope.buffer(1).difference(disc)]])

@@ -1,6 +1,7 @@
 """The union aggregates in every form of query, and on input that is left to PostGIS."""
 
 import threading
+from functools import partial
 
 import psycopg
 import pytest
@@ -91,6 +92,9 @@ def outcome(run):
         [SQUARE, RAISED],
         [SQUARE, "SRID=4326;" + OVERLAPPING],
         [SQUARE, OVERLAPPING, "SRID=4326;POLYGON EMPTY", "POINT(8 8)"],
+        [SQUARE, "SRID=4326;POLYGON EMPTY", "SRID=3857;POINT EMPTY"],
+        ["SRID=3857;POINT EMPTY", SQUARE],
+        ["SRID=4326;" + SQUARE, "POLYGON EMPTY"],
         [SQUARE, "CURVEPOLYGON(CIRCULARSTRING(1 1,3 1,1 1))"],
         [SQUARE, "TRIANGLE((1 1,3 1,3 3,1 1))"],
         [SQUARE, "POLYGON((1 1,1e100 1,3 3,1 1))"],
@@ -146,6 +150,65 @@ def test_other_types_after_edges_were_cancelled(db, late, workers):
 
 
 @pytest.mark.parametrize("workers", [0, 4])
+@pytest.mark.parametrize(
+    "late",
+    [
+        "LINESTRING(-5 0.5,9.5 0.5,9.5 7)",
+        "MULTIPOINT(-1 -1,4.5 0.5,5 1,5.5 0.5)",
+        "POINT(4.5 0.5)",
+        "GEOMETRYCOLLECTION(POLYGON((0 0,7 0,7 7,0 0)),LINESTRING(7 7,20 3))",
+        "SRID=4326;POLYGON EMPTY",
+    ],
+)
+def test_other_types_among_many_separate_polygons(db, late, workers):
+    use_workers(db, workers)
+    union = f"ST_Union(CASE WHEN id = 1999 THEN '{late}' ELSE geom END)"
+    query = f"SELECT {normal('u')}, u::box2d FROM (SELECT {union} AS u FROM tiles WHERE id % 2 = 0 OR id = 1999) s"
+    if (
+        "EMPTY" in late and workers
+    ):  # It counts only after a polygon, so PostGIS's answer varies with the workers.
+        query = query.replace("id = 1999 THEN", "id % 10 = 0 THEN")
+    assert fast(db, query, "selion_union") == stock(db, query)
+
+
+GATHERINGS = [
+    ("ST_Union(array_agg(geom)) FROM {0}", "selion_union_array"),
+    ("ST_Union(ARRAY(SELECT geom FROM {0}))", "selion_union_array"),
+    ("ST_UnaryUnion(ST_Collect(geom)) FROM {0}", "selion_unaryunion"),
+]
+
+
+@pytest.mark.parametrize(("form", "own"), GATHERINGS)
+def test_arrays_and_collections(db, form, own):
+    sources = ["tiles", "tiles WHERE false"]
+    for rows in [
+        [SQUARE, None, OVERLAPPING],
+        [None, None],
+        ["POLYGON((0 0,4 4,4 0,0 4,0 0))"],
+        ["SRID=4326;MULTIPOLYGON(((1 1,3 1,3 3,1 1)))", None],
+        ["SRID=4326;" + SQUARE, "SRID=4326;" + OVERLAPPING],
+        [SQUARE, "SRID=4326;" + OVERLAPPING],
+        [SQUARE, "POLYGON EMPTY"],
+        [SQUARE, OVERLAPPING, "LINESTRING(-1 1,9 1)"],
+        [SQUARE, "POLYGON((1 1,1e100 1,3 3,1 1))"],
+        [RAISED, RAISED],
+    ]:
+        values = ", ".join(f"('{row}'::geometry)" if row else "(NULL::geometry)" for row in rows)
+        sources.append(f"(VALUES {values}) v(geom)")
+    for source in sources:
+        query = f"SELECT {normal('u')} FROM (SELECT {form.format(source)} OFFSET 0) s(u)"
+        assert outcome(partial(fast, db, query, own)) == outcome(partial(stock, db, query)), source
+
+
+@pytest.mark.parametrize(("form", "own"), GATHERINGS)
+def test_an_extension_without_a_function_leaves_it_to_postgis(db, form, own):
+    query = f"SELECT {form.format('tiles WHERE id < 99')}"
+    with db.transaction(force_rollback=True):
+        db.execute(f"ALTER EXTENSION selion DROP FUNCTION {own}; DROP FUNCTION {own}")
+        assert db.execute(query).fetchall() == stock(db, query)
+
+
+@pytest.mark.parametrize("workers", [0, 4])
 def test_memunion_of_many(db, workers):
     use_workers(db, workers)
     query = f"SELECT {normal('%s(geom)')} FROM tiles"
@@ -168,7 +231,8 @@ def test_points_give_stocks_bytes(db, workers):
 
 
 def test_what_stays_with_postgis(db):
-    assert "selion_union" not in explain(db, "SELECT ST_Union(geom, 0.5) FROM tiles")
+    for union in ["ST_Union(geom, 0.5)", "ST_UnaryUnion(ST_Collect(geom), 0.5)", "ST_UnaryUnion(geom)"]:
+        assert "selion" not in explain(db, f"SELECT {union} FROM tiles")
     assert "selion_union" not in explain(
         db, "SELECT ST_Union(ST_Boundary(geom)::geometry(LineString)) FROM tiles"
     )
@@ -207,6 +271,11 @@ def test_the_files_of_partitions_are_removed_without_workers(server, db):
     assert fast(db, "SELECT ST_NumGeometries(ST_Union(geom)) FROM parted", "PARTIAL selion_union") == [(100,)]
     assert temporary_files(server) == []
     assert ".fileset/union." in server.log.read_text()[logged:]
+    again = """
+        SELECT count(u) FROM generate_series(1, 3) n
+        LEFT JOIN (SELECT id / 200, ST_Union(geom) u FROM parted GROUP BY 1) s ON ST_NumGeometries(u) > n"""
+    db.execute("SET enable_material = off; SET work_mem = '1MB'")
+    assert fast(db, again, "PARTIAL selion_union") == [(3,)]
 
 
 def test_cancel_stops_the_threads(db):

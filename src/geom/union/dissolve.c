@@ -43,8 +43,7 @@ void dissolver_free(Dissolver *dissolver) {
         polygons_free(&dissolver->hands.each[i].polygons);
     }
     pieces_free(&dissolver->pieces);
-    Buffer *buffers[] = {&dissolver->tasks,
-                         &dissolver->finished, dissolver->scratch,  dissolver->scratch + 1};
+    Buffer *buffers[] = {&dissolver->tasks, &dissolver->finished, dissolver->scratch, dissolver->scratch + 1};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     free(dissolver);
@@ -130,8 +129,8 @@ bool dissolver_run(Dissolver *dissolver, Canceller *canceller, Error *error) {
     size_t points;
     if (!plan_tasks(dissolver, &points))
         return fail_memory(error);
-    if (!parallel_for(BUFFER_COUNT(&dissolver->tasks, Stretch), hands_for(hands, points), run_task,
-                      dissolver, error))
+    if (!parallel_for(BUFFER_COUNT(&dissolver->tasks, Stretch), hands_for(hands, points), run_task, dissolver,
+                      error))
         return false;
     pieces_clear(pieces);
     return sort_polygons(dissolver) || fail_memory(error);

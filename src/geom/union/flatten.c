@@ -177,8 +177,10 @@ static bool find_districts(Pieces *pieces, Stretch mass) {
          district = (Stretch){district.end, district.end, 0}) {
         do
             district.points += list[district.end++].point_count;
-        while (district.end < mass.end && district.points + list[district.end].point_count <= DISTRICT_POINTS);
-        if (district.end - district.first > 1 && !buffer_append(&pieces->stretches, &district, sizeof district))
+        while (district.end < mass.end &&
+               district.points + list[district.end].point_count <= DISTRICT_POINTS);
+        if (district.end - district.first > 1 &&
+            !buffer_append(&pieces->stretches, &district, sizeof district))
             return false;
     }
     return true;

@@ -40,7 +40,8 @@ static bool adopt_holes(Overlay *overlay, uint32_t *shell_of_walk) {
         return false;
     keep_outline_edges(overlay);
     /* Rays pass the dropped edges faster if the screen forgets them too. */
-    if (count > overlay->edges.count / EDGES_PER_RAY && !screen_build_edges(&overlay->screen, &overlay->edges))
+    if (count > overlay->edges.count / EDGES_PER_RAY &&
+        !screen_build_edges(&overlay->screen, &overlay->edges))
         return false;
     for (size_t i = 0; i < count; i++) {
         uint32_t *shell = shell_of_walk + rings[order[i].item].walk;

@@ -2,8 +2,8 @@
  *
  *   for each polygon, in any process   intake.h    prove it sound, or rebuild it
  *                                      cancel.h    drop the edges that it shares with a neighbour
- *   once, on threads                   flatten.h   replace overlapping polygons by their union, a few at a time
- *                                      dissolve.h  overlay what touches (overlay.h), and write the result
+ *   once, on threads                   flatten.h   replace overlapping polygons by their union, a few at a
+ * time dissolve.h  overlay what touches (overlay.h), and write the result
  *
  * This header is all that callers need. It has no type whose name PostgreSQL also uses. */
 #ifndef SELION_GEOM_UNION_UNION_H

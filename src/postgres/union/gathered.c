@@ -40,7 +40,8 @@ static struct varlena *dissolve_collection(Workspace *workspace, const struct va
     Geometry geometry;
     if (!open_value(&geometry, value) || !union_accepts(&geometry) || !has_several_polygons(&geometry))
         return NULL;
-    Canceller *canceller = workspace_canceller(workspace, Min(VARSIZE_ANY(value), WAITING_LIMIT) / sizeof(Xy));
+    Canceller *canceller =
+        workspace_canceller(workspace, Min(VARSIZE_ANY(value), WAITING_LIMIT) / sizeof(Xy));
     if (!workspace_cancel(workspace, canceller, &geometry))
         return NULL;
     return workspace_dissolve(workspace, canceller, geometry.srid);

@@ -1,5 +1,6 @@
 /* A large group can have a few rows for PostGIS, such as the lines that ST_MakeValid leaves. Given the whole
- * area with them, PostGIS would union all its polygons again. So it gets only those that the rows can touch. */
+ * area with them, PostGIS would union all its polygons again. So it gets only those that the rows can touch.
+ */
 #ifndef SELION_POSTGRES_UNION_MIXED_H
 #define SELION_POSTGRES_UNION_MIXED_H
 

@@ -77,7 +77,8 @@ static void swap_aggregate(Oid *function, Node *argument, const Scope *scope) {
 /* Only of what a query gathers. Other calls can be matched with an index or a generated column, whose parts
  * are in PostGIS's order. Defaults are filled in later, so one argument means no grid. */
 static void swap_call(FuncExpr *call, const Scope *scope) {
-    if (list_length(call->args) == 1 && (IsA(linitial(call->args), Aggref) || IsA(linitial(call->args), SubLink)))
+    if (list_length(call->args) == 1 &&
+        (IsA(linitial(call->args), Aggref) || IsA(linitial(call->args), SubLink)))
         for (UnionForm form = FORM_ARRAY; form <= FORM_UNARY; form++)
             swap(&call->funcid, form, scope);
 }
