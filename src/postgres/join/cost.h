@@ -18,7 +18,7 @@ static inline double table_rows(const RelOptInfo *input) {
 
 /* For a row that an index has found. */
 static inline Cost fetch_cost(const RelOptInfo *table) {
-    return workload_cost(BITMAP_FETCH) + table->baserestrictcost.per_tuple;
+    return workload_cost(BITMAP_FETCH) + table->cheapest_total_path->total_cost / Max(1, table_rows(table));
 }
 
 /* Whether a test follows both outlines to their ends, and does not stop at the first contact. */

@@ -45,8 +45,7 @@ enum {
     SETTING_NARROWS_PROBE,  /* whether the probe input is a bitmap scan that wants the build side's boxes */
     SETTING_PROBE_TABLE,    /* for the choice of WHOLE_PROBE: where the key is, */
     SETTING_PROBE_COLUMN,
-    SETTING_WHOLE_TIME,  /* the nanoseconds that it takes for each row of the table, */
-    SETTING_FILTER_TIME, /* and those of the table's conditions */
+    SETTING_WHOLE_TIME, /* and the nanoseconds that it takes for each row of the table */
     SETTING_COUNT,
 };
 

@@ -1,4 +1,5 @@
 extension_sources += files(
+  'ahead.c',
   'build.c',
   'candidates.c',
   'condition.c',

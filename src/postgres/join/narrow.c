@@ -92,8 +92,7 @@ static ProbeChoice choose_by_sample(SpatialJoin *join) {
         found += index_meets(index, sample.boxes[i]) / (double)sample.count;
     }
     double visited = Min(near, visited_share((double)index->shared->total.rows, table_rows));
-    double saved =
-        join->settings[SETTING_WHOLE_TIME] - found * (BITMAP_FETCH + join->settings[SETTING_FILTER_TIME]);
+    double saved = (1 - found) * join->settings[SETTING_WHOLE_TIME] - found * BITMAP_FETCH;
     return bitmap_time(visited, found) < saved / index->shared->participants ? CHOICE_NARROW : CHOICE_WHOLE;
 }
 

@@ -19,8 +19,10 @@ static void init_inputs(SpatialJoin *join, List *arguments, int flags) {
     CustomScan *plan = (CustomScan *)node->ss.ps.plan;
     const Predicate *predicate = join->tester->predicate;
     ListCell *cell;
-    foreach (cell, plan->custom_plans)
+    foreach (cell, plan->custom_plans) {
         node->custom_ps = lappend(node->custom_ps, ExecInitNode(lfirst(cell), node->ss.ps.state, flags));
+        fetch_ahead_in(llast(node->custom_ps));
+    }
     int first_column = 0;
     for (int side = PROBE; side <= BUILD; side++) {
         Input *input = &join->inputs[side];

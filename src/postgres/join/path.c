@@ -21,12 +21,11 @@ static void scale_rows(List *paths, double factor) {
     }
 }
 
-/* Lowers PostGIS's estimate to the sampled one, which the rest of the plan then builds on. */
+/* Replaces PostGIS's estimate by the sampled one, which the rest of the plan then builds on. */
 static void correct_rows(const Request *request) {
     RestrictInfo *condition = request->condition;
     Selectivity *estimate = request->type == JOIN_INNER ? &condition->norm_selec : &condition->outer_selec;
-    if (!request->is_sampled || (request->type != JOIN_INNER && request->type != JOIN_LEFT) ||
-        *estimate <= request->selectivity)
+    if (!request->is_sampled || (request->type != JOIN_INNER && request->type != JOIN_LEFT))
         return;
     *estimate = request->selectivity;
     RelOptInfo *relation = request->relation;

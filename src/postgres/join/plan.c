@@ -184,11 +184,9 @@ static List *settings_of(const Request *request, const Strategy *strategy) {
         [SETTING_NARROWS_PROBE] = strategy->narrows_probe,
     };
     if (strategy->paths[WHOLE_PROBE]) {
-        double filter_time = request->inputs[probe]->baserestrictcost.per_tuple * NANOSECONDS_PER_COST;
         settings[SETTING_PROBE_TABLE] = (int)strategy->probe_key.table;
         settings[SETTING_PROBE_COLUMN] = strategy->probe_key.column;
         settings[SETTING_WHOLE_TIME] = (int)Min(whole_scan_time(request, probe), INT_MAX);
-        settings[SETTING_FILTER_TIME] = (int)Min(filter_time, INT_MAX);
     }
     List *list = NIL;
     for (int i = 0; i < SETTING_COUNT; i++)
