@@ -26,13 +26,8 @@ static bool is_aligned_in_run(const Line *line, const Run *run) {
 }
 
 static inline bool passes_through(const Line *line, FloatBox box) {
-    double float_margin = line->margin * 0x1p24 + FLT_MIN;
-    double half_width = ((double)box.max_x - box.min_x) / 2,
-           half_height = ((double)box.max_y - box.min_y) / 2;
-    double cross = line->dx * (box.min_y + half_height - line->edge.from.y) -
-                   line->dy * (box.min_x + half_width - line->edge.from.x);
-    return fabs(cross) <=
-           fabs(line->dx) * (half_height + float_margin) + fabs(line->dy) * (half_width + float_margin);
+    return line_meets_box(line->edge.from, line->edge.to, (Box){box.min_x, box.min_y, box.max_x, box.max_y},
+                          line->margin * 0x1p24 + FLT_MIN); /* the tree's boxes are rounded to floats */
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree

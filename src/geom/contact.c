@@ -12,10 +12,6 @@ typedef struct {
     double near_squared, far_squared; /* between them, rounding decides */
 } Limits;
 
-static inline bool is_one_side(unsigned sides) {
-    return sides == SIDE_LEFT || sides == SIDE_RIGHT;
-}
-
 static inline bool share_an_end(Xy a, Xy b, Xy c, Xy d) {
     return xy_equal(a, c) | xy_equal(a, d) | xy_equal(b, c) | xy_equal(b, d);
 }
@@ -78,8 +74,27 @@ static inline unsigned test_contact(void *margin, Edge first, Edge second) {
     return contact_of_edges(first.from, first.to, second.from, second.to, *(double *)margin);
 }
 
+/* A few long edges have a box that holds much which they never come near. */
+static inline bool passes_by(const Shape *shape, Box small, double margin) {
+    enum { MUCH_LARGER = 8 };
+    const Outline *outline = shape->outline;
+    if (outline->run_count > 1 || outline->box.max_x - outline->box.min_x <
+                                      MUCH_LARGER * (small.max_x - small.min_x + small.max_y - small.min_y))
+        return false;
+    const Run *run = outline_runs(outline);
+    for (uint32_t i = 0; i < edge_count(run); i++) {
+        Edge edge = edge_of(shape, run, i);
+        if (BOXES_INTERSECT(box_of_segment(edge.from, edge.to), small) &&
+            line_meets_box(edge.from, edge.to, small, 2 * margin))
+            return false;
+    }
+    return true;
+}
+
 unsigned find_contacts(const Shape *first, const Shape *second, unsigned enough, StopFlag stop) {
     double margin = margin_in(box_merge(first->outline->box, second->outline->box));
+    if (passes_by(first, second->outline->box, margin) || passes_by(second, first->outline->box, margin))
+        return 0;
     return meet_shapes(first, second, (Meeting){0, enough, stop, test_contact, &margin});
 }
 

@@ -151,6 +151,8 @@ unsigned locate_point(const Shape *shape, Xy point) {
 unsigned locate_chains(const Shape *guest, const Shape *host, unsigned enough) {
     if (!host->outline->has_polygons)
         return LOCATION_OUTSIDE;
+    if (guest->outline->chain_count == 1)
+        return locate_point(host, vertex_at(run_vertices(guest, outline_runs(guest->outline)), 0));
     unsigned found = 0;
     uint32_t located = 0;
     bool is_hole_inside = false;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "geom/contact.h"
+#include "geom/side.h"
 
 /* A point counts as one edge of no length. */
 typedef struct {
@@ -25,6 +26,18 @@ static inline Edge edge_of(const Shape *shape, const Run *run, uint32_t number) 
 
 static inline bool edge_ends_at(Edge edge, Xy point) {
     return xy_equal(edge.from, point) | xy_equal(edge.to, point);
+}
+
+static inline bool may_lie_within(Edge edge, Xy point, double margin) {
+    return (box_holds(box_grow(box_of_segment(edge.from, edge.to), margin), point) &
+            !edge_ends_at(edge, point)) &&
+           !(side_of(edge.from, edge.to, point, margin) & (SIDE_LEFT | SIDE_RIGHT));
+}
+
+/* For edges that share a vertex. */
+static inline bool may_overlap(Edge first, Edge second, double margin) {
+    return may_lie_within(first, second.from, margin) || may_lie_within(first, second.to, margin) ||
+           may_lie_within(second, first.from, margin) || may_lie_within(second, first.to, margin);
 }
 
 /* Gets an edge of the first shape and one of the second. Returns Contact bits. */

@@ -25,6 +25,7 @@ geom_sources = files(
   'relate.c',
   'rtree.c',
   'sieve.c',
+  'simple.c',
   'sphere.c',
   'split.c',
   'touch.c',

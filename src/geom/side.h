@@ -29,4 +29,16 @@ static inline Side side_of(Xy from, Xy to, Xy point, double margin) {
     return is_on_line ? SIDE_ON_LINE : SIDE_UNSURE;
 }
 
+static inline bool is_one_side(unsigned sides) {
+    return sides == SIDE_LEFT || sides == SIDE_RIGHT;
+}
+
+/* Whether the line through two points comes within the margin of a box. */
+static inline bool line_meets_box(Xy from, Xy to, Box box, double margin) {
+    double dx = to.x - from.x, dy = to.y - from.y;
+    double half_width = (box.max_x - box.min_x) / 2, half_height = (box.max_y - box.min_y) / 2;
+    double cross = dx * (box.min_y + half_height - from.y) - dy * (box.min_x + half_width - from.x);
+    return fabs(cross) <= fabs(dx) * (half_height + margin) + fabs(dy) * (half_width + margin);
+}
+
 #endif

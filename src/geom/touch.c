@@ -6,7 +6,7 @@
 
 #include "geom/locate.h"
 #include "geom/meet.h"
-#include "geom/side.h"
+#include "geom/simple.h"
 
 enum { MAX_TOUCHED_RUNS = 512 };
 
@@ -45,52 +45,6 @@ static bool mark_edge(Trace *trace, Edge edge, bool is_common) {
     trace->runs[at - 1].touching |= 1U << edge.number;
     trace->runs[at - 1].common |= (unsigned)is_common << edge.number;
     return true;
-}
-
-static bool may_lie_within(Edge edge, Xy point, double margin) {
-    return box_holds(box_grow(box_of_segment(edge.from, edge.to), margin), point) &&
-           !edge_ends_at(edge, point) &&
-           !(side_of(edge.from, edge.to, point, margin) & (SIDE_LEFT | SIDE_RIGHT));
-}
-
-/* For edges that share a vertex. */
-static bool may_overlap(Edge first, Edge second, double margin) {
-    return may_lie_within(first, second.from, margin) || may_lie_within(first, second.to, margin) ||
-           may_lie_within(second, first.from, margin) || may_lie_within(second, first.to, margin);
-}
-
-typedef struct {
-    double margin;
-    int64_t unjoined; /* edges less the pairs that share a vertex */
-} SelfMeeting;
-
-static inline unsigned note_self_contact(void *context, Edge first, Edge second) {
-    SelfMeeting *self = context;
-    bool is_later = first.run > second.run || (first.run == second.run && first.number > second.number);
-    if (is_later || xy_equal(first.from, first.to) || xy_equal(second.from, second.to))
-        return 0;
-    if (first.run == second.run && first.number == second.number) {
-        self->unjoined++;
-        return 0;
-    }
-    bool at_from = edge_ends_at(second, first.from), at_to = edge_ends_at(second, first.to);
-    if (!at_from && !at_to)
-        return contact_of_edges(first.from, first.to, second.from, second.to, self->margin);
-    self->unjoined--;
-    return (at_from && at_to) || may_overlap(first, second, self->margin) ? CONTACT_UNSURE : 0;
-}
-
-/* GEOS tells the sides of an edge by its ring's orientation, which is wrong somewhere if rings meet. */
-static bool has_simple_rings(const Shape *shape, StopFlag stop) {
-    Outline *outline = (Outline *)shape->outline;
-    if (outline->has_polygons && outline->simplicity == SIMPLICITY_UNKNOWN) {
-        SelfMeeting self = {margin_in(outline->box), 0};
-        unsigned contacts = meet_shapes(shape, shape, (Meeting){0, ~0U, stop, note_self_contact, &self});
-        if (*stop)
-            return false;
-        outline->simplicity = contacts || self.unjoined ? SIMPLICITY_TANGLED : SIMPLICITY_SIMPLE;
-    }
-    return outline->simplicity != SIMPLICITY_TANGLED;
 }
 
 /* A point has no ends, and neither has a closed line. */
@@ -192,11 +146,27 @@ static Verdict relate_polygons(SpatialRelation relation, const Touches *touches)
     return first_holds == VERDICT_NO && second_holds == VERDICT_NO ? VERDICT_YES : VERDICT_UNSURE;
 }
 
+/* A table that is joined to itself pairs each row with itself. */
+static bool is_same_ring(const Shape *first, const Shape *second) {
+    const Outline *a = first->outline, *b = second->outline;
+    if (!a->has_polygons || !b->has_polygons || a->chain_count + b->chain_count > 2 ||
+        a->run_count != b->run_count || a->stride != b->stride)
+        return false;
+    const Run *runs = outline_runs(a), *other_runs = outline_runs(b);
+    uint32_t last = a->run_count - 1;
+    size_t ordinates = ((size_t)last * RUN_EDGES + runs[last].edges + 1) * a->stride;
+    return runs[last].edges == other_runs[last].edges &&
+           memcmp(first->bytes + runs->offset, second->bytes + other_runs->offset,
+                  ordinates * sizeof(double)) == 0;
+}
+
 Verdict relate_touching(SpatialRelation relation, const Shape *first, const Shape *second, StopFlag stop) {
     bool is_first_area = first->outline->has_polygons, is_second_area = second->outline->has_polygons;
     bool has_area = is_first_area || is_second_area;
     if (!has_area && (first->outline->chain_count > 1 || second->outline->chain_count > 1))
         return VERDICT_UNSURE;
+    if (is_same_ring(first, second) && has_simple_rings(first->outline->simplicity ? first : second, stop))
+        return verdict_of(relation == RELATION_CONTAINS || relation == RELATION_COVERS);
     if (!has_simple_rings(first, stop) || !has_simple_rings(second, stop))
         return VERDICT_UNSURE;
     Touches touches;
