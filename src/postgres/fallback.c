@@ -118,7 +118,8 @@ static PreparedTest *prepared_test(const Predicate *predicate, const Geometry *f
     case RELATION_INTERSECTS:
         return GEOSPreparedIntersects_r;
     case RELATION_CONTAINS:
-        return GEOSPreparedContains_r;
+        /* PostGIS 3.5 prepares nothing for ST_Within, and from GEOS 3.13 that decides some near-ties. */
+        return predicate->is_reversed && GEOS_VERSION_MINOR >= 13 ? NULL : GEOSPreparedContains_r;
     case RELATION_COVERS:
         return predicate->is_reversed ? NULL : GEOSPreparedCovers_r;
     case RELATION_CONTAINS_PROPERLY:

@@ -31,18 +31,18 @@ def has_old_geos(db):
     return db.execute("SELECT postgis_geos_version() < '3.13'").fetchone()[0]
 
 
-def define_attempt(db, condition, second_prepared=False):
-    """Defines answers(a, b): stock's results for a pair as its cache warms up, with null for an error."""
+def define_attempt(db, condition):
+    """Defines answers(a, b): stock's results for a pair as it prepares a, or b, with null for an error."""
     call = condition.replace("a.geom", "first").replace("b.geom", "$2")
-    firsts = "ST_Expand($2, 1), ST_Expand($2, 2), $1" if second_prepared else "$1, $1, $1"
     db.execute(
-        f"""CREATE OR REPLACE FUNCTION answers(a geometry, b geometry) RETURNS boolean[]
-            LANGUAGE plpgsql AS $$
+        f"""CREATE OR REPLACE FUNCTION answers(a geometry, b geometry, prepares_b boolean DEFAULT false)
+            RETURNS boolean[] LANGUAGE plpgsql AS $$
             DECLARE results boolean[];
             BEGIN
-                EXECUTE 'SELECT array_agg({call}) FROM unnest(ARRAY[{firsts}]) AS first'
-                INTO results USING a, b;
-                RETURN results;
+                EXECUTE format('SELECT array_agg({call}) FROM unnest(ARRAY[%s]) AS first',
+                    CASE WHEN prepares_b THEN 'ST_Envelope($2), ST_Boundary(ST_Envelope($2)), $1'
+                    ELSE '$1, $1, $1' END) INTO results USING a, b;
+                RETURN CASE WHEN prepares_b THEN results[3:3] ELSE results END;
             EXCEPTION WHEN others THEN RETURN NULL;
             END $$"""
     )
@@ -50,10 +50,9 @@ def define_attempt(db, condition, second_prepared=False):
 
 def where_stock_succeeds(db, condition, key="a.id * 1000 + b.id", preparations=(False,)):
     """Adds a clause that is tested first, and that keeps out the pairs on which stock can fail."""
-    failing = set()
-    for second_prepared in preparations:
-        define_attempt(db, condition, second_prepared)
-        failing.update(stock_rows(db, f"SELECT {key} FROM a, b WHERE answers(a.geom, b.geom) IS NULL"))
+    define_attempt(db, condition)
+    fails = " OR ".join(f"answers(a.geom, b.geom, {prepares_b}) IS NULL" for prepares_b in preparations)
+    failing = stock_rows(db, f"SELECT {key} FROM a, b WHERE {fails}")
     return f"{condition} AND {key} <> ALL ('{{{','.join(str(n) for (n,) in failing)}}}')"
 
 
@@ -77,10 +76,12 @@ def check_where_stock_varies(db, condition):
     swapped = "answers(b.geom, a.geom)" if "Intersects" in condition else "NULL"
     for pair in found.keys() ^ expected.keys():
         ((alone, *texts),) = db.execute(
-            f"""SELECT answers(a.geom, b.geom) || {swapped}, ST_AsText(a.geom), ST_AsText(b.geom)
+            f"""SELECT answers(a.geom, b.geom) || answers(a.geom, b.geom, true) || {swapped},
+                       ST_AsText(a.geom, 17), ST_AsText(b.geom, 17)
                 FROM a, b WHERE (a.id, b.id) = {pair}"""
         )
-        assert (pair in found) in [*alone, *(pair in other for other in answers)], (condition, texts)
+        own, possible = pair in found, [*alone, *(pair in other for other in answers)]
+        assert own in possible, f"{condition} on {texts}"
     db.execute("RESET selion.enabled")
 
 
