@@ -60,6 +60,6 @@ if get_option('tests')
   subdir('tests/fuzz')
   # Compiled here for the warnings and the linter. Their users link them to other installations.
   gdal_headers = dependency('gdal', include_type: 'system').partial_dependency(compile_args: true)
-  static_library('standalone', 'bench/gdal_pass.c', 'examples/count_rows.c', include_directories: includes,
-                 dependencies: gdal_headers)
+  static_library('standalone', 'bench/gdal_pass.c', 'examples/count_rows.c', 'tests/postgres/failing_malloc.c',
+                 include_directories: includes, dependencies: gdal_headers)
 endif

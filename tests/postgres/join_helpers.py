@@ -1,7 +1,9 @@
 """Seeded geometries, and the comparison of a join's rows with stock PostGIS's."""
 
 import math
+import time
 from collections import Counter
+from pathlib import Path
 
 from plans import use_workers
 
@@ -60,6 +62,20 @@ def check(db, query, workers=(), expected=None):
         assert count is None or any(join["Parallel Aware"] for join in found) == (count > 0), query
         assert_same_rows(query, rows(db, query), expected)
     return expected
+
+
+def assert_nothing_is_held(db):
+    assert not rows(db, "SELECT name FROM pg_backend_memory_contexts WHERE name LIKE 'Selion%'")
+    # The server has one System V segment of its own.
+    assert Path(f"/proc/{db.info.backend_pid}/maps").read_text().count("/SYSV") <= 1
+
+
+def assert_files_go(server):
+    """Workers remove theirs as they exit."""
+    deadline = time.monotonic() + 10
+    while list(server.folder.glob("data/base/pgsql_tmp/*")):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def load(db, table, texts, scale=1, only_valid=True):

@@ -1,14 +1,28 @@
 """Plan choice, spilling, skew, cancelling and real data."""
 
 import os
+import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from random import Random
 
 import psycopg
 import pytest
 
-from join_helpers import RELATIONS, check, explain, joins, measured_join, rows, stock_rows
+from join_helpers import (
+    RELATIONS,
+    assert_files_go,
+    assert_nothing_is_held,
+    check,
+    explain,
+    joins,
+    measured_join,
+    rows,
+    stock_rows,
+)
 from plans import use_workers
 
 ON = "ST_Intersects(a.geom, b.geom)"
@@ -183,42 +197,71 @@ def test_cancel_leaves_nothing_behind(server, db, workers, memory):
         with pytest.raises(psycopg.errors.QueryCanceled):
             db.execute(endless)
         db.execute("RESET statement_timeout")
-    assert not rows(db, "SELECT name FROM pg_backend_memory_contexts WHERE name LIKE 'Selion join%'")
-    deadline = time.monotonic() + 10
-    while rows(db, "SELECT name FROM pg_ls_tmpdir()") or list(server.folder.glob("data/base/pgsql_tmp/*")):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    assert_nothing_is_held(db)
+    assert_files_go(server)
+
+
+def own_memory(pid):
+    return int(re.findall(r"RssAnon:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
+
+
+def run_or_cancel(db, query, random):
+    """Returns the rows, or None if a timeout or a cancel came first."""
+    wait = random.uniform(0.001, 0.3)
+    timeout, cancel = random.choice([(0, False), (0, False), (int(1000 * wait), False), (0, True)])
+    canceller = threading.Timer(wait, db.cancel if cancel else lambda: None)
+    db.execute(f"SET statement_timeout = {timeout}")
+    canceller.start()
+    try:
+        return rows(db, query)
+    except psycopg.errors.QueryCanceled:
+        return None
+    finally:
+        canceller.cancel()
+        canceller.join()
+        while True:  # A cancel that came too late for the query can hit this.
+            with suppress(psycopg.errors.QueryCanceled):
+                db.execute("SET statement_timeout = 0")
+                break
 
 
 def test_eight_clients_under_random_cancels(server, database, db):
+    """A crash breaks every connection. Memory is judged in a long run: set SELION_STRESS_SECONDS."""
     queries = [
         f"SELECT count(*), count(b.id) FROM squares a LEFT JOIN points b ON {ON} WHERE a.id < 20000",
         f"SELECT count(*) FROM regions a JOIN squares b ON {ON}",
         "SELECT count(*) FROM squares a JOIN squares b ON ST_Overlaps(a.geom, b.geom) WHERE a.id < 9000",
+        "SELECT round(ST_Area(ST_Union(geom))::numeric, 3) FROM squares WHERE id < 4000",
+        f"""SELECT a.id, round(ST_Area(ST_Union(b.geom))::numeric, 3) FROM regions a JOIN squares b ON {ON}
+            GROUP BY 1""",
     ]
     expected = [stock_rows(db, query) for query in queries]
     deadline = time.monotonic() + float(os.environ.get("SELION_STRESS_SECONDS", "1.5"))
 
     def client(seed):
-        random, answered = Random(seed), 0
+        random, answered, memory = Random(seed), 0, []
         with server.connect(database) as own:
             own.execute("SET enable_nestloop = off")
-            assert all(joins(own, query) for query in queries)
+            assert all("selion" in str(explain(own, query)).lower() for query in queries)
             while not answered or time.monotonic() < deadline:
-                number, timeout = random.randrange(len(queries)), random.choice([0, random.randint(1, 150)])
+                number = random.randrange(len(queries))
                 use_workers(own, random.choice([0, 2]))
                 own.execute(f"SET selion.join_memory = '{random.choice(['256MB', '256kB'])}'")
-                try:
-                    with own.transaction():
-                        own.execute(f"SET LOCAL statement_timeout = {timeout}")
-                        assert rows(own, queries[number]) == expected[number]
-                    answered += 1
-                except psycopg.errors.QueryCanceled:
-                    own.rollback()
-            return rows(own, "SELECT name FROM pg_backend_memory_contexts WHERE name LIKE 'Selion join%'")
+                found = run_or_cancel(own, queries[number], random)
+                assert found in (None, expected[number])
+                answered += found is not None
+                memory.append(own_memory(own.info.backend_pid))
+            assert_nothing_is_held(own)
+        print(
+            f"{answered} answers, {len(memory) - answered} cancels, MB:",
+            *(size >> 20 for size in memory[:: len(memory) // 10 + 1]),
+        )
+        if len(memory) >= 100:
+            assert min(memory[-len(memory) // 8 :]) <= max(memory[: len(memory) // 4]) + 2**20
 
     with ThreadPoolExecutor(8) as pool:
-        assert not any(pool.map(client, range(8)))
+        list(pool.map(client, range(8)))
+    assert_files_go(server)
 
 
 def test_real_coverage(db, shared):

@@ -20,7 +20,7 @@ static void detach(dsm_segment *segment, Datum address) {
 }
 
 /* Huge pages need an aligned address, which is cut out of a larger reservation. NULL on failure. */
-static char *attach_aligned(const Region *region, dsm_segment *segment) {
+static char *attach_aligned(const Region *region) {
     size_t room = region->size + HUGE_PAGE_SIZE;
     char *start = mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
@@ -29,30 +29,31 @@ static char *attach_aligned(const Region *region, dsm_segment *segment) {
     char *address = shmat(region->id, (void *)TYPEALIGN(HUGE_PAGE_SIZE, start), 0);
     if (address == (void *)-1)
         address = shmat(region->id, NULL, 0);
-    if (address == (void *)-1)
-        return NULL;
-    on_dsm_detach(segment, detach, PointerGetDatum(address));
-    return address;
+    return address == (void *)-1 ? NULL : address;
 }
 
 char *region_create(Region *region, size_t size, dsm_segment *segment) {
     pg_atomic_init_u64(&region->populated, 0);
     region->size = TYPEALIGN(HUGE_PAGE_SIZE, size);
     region->id = shmget(IPC_PRIVATE, region->size, IPC_CREAT | SHM_NORESERVE | 0600);
-    char *address = region->id >= 0 ? attach_aligned(region, segment) : NULL;
+    char *address = region->id >= 0 ? attach_aligned(region) : NULL;
     /* Linux lets others attach until the last has detached. */
     if (region->id >= 0)
         (void)shmctl(region->id, IPC_RMID, NULL);
-    if (!address)
+    if (address)
+        on_dsm_detach(segment, detach, PointerGetDatum(address));
+    else
         region->size = 0;
     return address;
 }
 
 char *region_attach(const Region *region, dsm_segment *segment) {
-    char *address = region->size ? attach_aligned(region, segment) : NULL;
+    char *address = region->size ? attach_aligned(region) : NULL;
     if (region->size && !address)
         ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
                 errmsg("could not attach to the spatial join's shared memory: %m"));
+    if (address)
+        on_dsm_detach(segment, detach, PointerGetDatum(address));
     return address;
 }
 
