@@ -2,25 +2,9 @@
 
 #include <ctype.h>
 
-#include "osm/wire.h"
-
-/* The letters are in the order of Element, then the one for areas. */
+/* In the order of an expression's types. */
 static const char type_letters[] = "nwra";
-enum { TYPE_AREA = 1 << 3, EVERY_TYPE = TYPE_AREA - 1 };
-
-typedef enum { MATCH_WHOLE, MATCH_START, MATCH_ANYWHERE } MatchKind;
-
-/* Any of a range of the filter's patterns. */
-typedef struct {
-    MatchKind kind;
-    size_t first, end;
-} Matcher;
-
-typedef struct {
-    unsigned types;
-    Matcher key, value;
-    bool negates_value;
-} Expression;
+enum { EVERY_TYPE = FILTER_AREAS - 1 };
 
 static ByteRange trimmed(ByteRange text) {
     while (bytes_left(text) && isspace(*text.at))
@@ -96,28 +80,6 @@ void filter_free(Filter *filter) {
     buffer_free(&filter->patterns);
 }
 
-static bool matcher_accepts(const Filter *filter, const Matcher *matcher, const String *string) {
-    for (size_t i = matcher->first; i < matcher->end; i++) {
-        const ByteRange pattern = BUFFER_ITEMS(&filter->patterns, ByteRange)[i];
-        const size_t size = bytes_size(pattern);
-        if (matcher->kind == MATCH_WHOLE ? string->size != size : string->size < size)
-            continue;
-        if (matcher->kind == MATCH_ANYWHERE ? memmem(string->data, string->size, pattern.at, size) != NULL
-                                            : memcmp(string->data, pattern.at, size) == 0)
-            return true;
-    }
-    return false;
-}
-
 bool filter_matches(const Filter *filter, Element element, bool encloses, Tags tags) {
-    const unsigned types = 1U << element | (encloses ? TYPE_AREA : 0);
-    for (size_t i = 0; i < BUFFER_COUNT(&filter->expressions, Expression); i++) {
-        const Expression *expression = &BUFFER_ITEMS(&filter->expressions, Expression)[i];
-        for (uint32_t tag = 0; (expression->types & types) && tag < tags.count; tag++)
-            if (matcher_accepts(filter, &expression->key, tag_key(tags, tag)) &&
-                matcher_accepts(filter, &expression->value, tag_value(tags, tag)) !=
-                    expression->negates_value)
-                return true;
-    }
-    return false;
+    return terms_accept(filter_terms(filter), element, encloses, tags);
 }

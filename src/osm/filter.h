@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "osm/rules.h"
+#include "osm/filter_terms.h"
 
 /* A zeroed Filter lets everything through. */
 typedef struct {
@@ -15,9 +15,15 @@ typedef struct {
 bool filter_add(Filter *filter, const char *expression, Error *error);
 void filter_free(Filter *filter);
 
+static inline FilterTerms filter_terms(const Filter *filter) {
+    const FilterTerms terms = {BUFFER_ITEMS(&filter->expressions, Expression),
+                               BUFFER_COUNT(&filter->expressions, Expression),
+                               BUFFER_ITEMS(&filter->patterns, ByteRange)};
+    return terms;
+}
+
 bool filter_matches(const Filter *filter, Element element, bool encloses, Tags tags);
 
-/* `encloses` holds for a closed way of four or more references and for a polygon relation. */
 static inline bool filter_accepts(const Filter *filter, Element element, bool encloses, Tags tags) {
     return LIKELY(!filter->expressions.size) || filter_matches(filter, element, encloses, tags);
 }

@@ -7,7 +7,10 @@
 #define GEOMETRY_COLUMN "geometry"
 #define ELEMENT_COLUMN "osm_element"
 
-enum { EVERY_LAYER = (1 << SELION_LAYER_COUNT) - 1 };
+enum {
+    EVERY_LAYER = (1 << SELION_LAYER_COUNT) - 1,
+    RELATION_LAYERS = 1 << SELION_MULTILINESTRINGS | 1 << SELION_MULTIPOLYGONS | 1 << SELION_OTHER_RELATIONS
+};
 
 typedef struct {
     int64_t id;

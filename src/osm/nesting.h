@@ -117,29 +117,57 @@ SHARED bool nesting_contains(Nesting *nesting, uint32_t outer, uint32_t inner) {
     return ring_contains(ring, state->segment_tree, &nesting->rings[inner]);
 }
 
-SHARED uint32_t nesting_find_container(Nesting *nesting, uint32_t ring) {
-    const CandidateNode *nodes = nesting->nodes;
-    const uint32_t leaf = nesting->states[ring].leaf;
-    const LatticeBox box = nodes[leaf].box;
-    /* Every other candidate is under a sibling of one of the leaf's ancestors. */
-    uint32_t stack[64], depth = 0, best = NO_RING;
-    for (uint32_t node = leaf; node > 1; node /= 2) {
-        stack[depth] = node ^ 1;
-        depth += lattice_box_covers(nodes[node ^ 1].box, box);
+/* Goes through the rings that could be a leaf's container. Its user tests each, and lowers `best` to it. */
+typedef struct {
+    const CandidateNode *nodes;
+    uint32_t leaves;
+    LatticeBox box;
+    uint32_t best; /* only lower ranks are of interest */
+    uint32_t depth, stack[64];
+} ContainerSearch;
+
+/* Every other ring is under a sibling of one of the leaf's ancestors. The nearest are opened first. */
+SHARED void search_start(ContainerSearch *search, const CandidateNode *nodes, uint32_t leaves, uint32_t leaf,
+                         uint32_t rank_limit) {
+    search->nodes = nodes;
+    search->leaves = leaves;
+    search->box = nodes[leaf].box;
+    search->best = rank_limit;
+    search->depth = 0;
+    uint32_t levels = 0;
+    while (leaf >> levels > 1)
+        levels++;
+    while (levels--) {
+        const uint32_t sibling = search->stack[search->depth] = (leaf >> levels) ^ 1;
+        search->depth += lattice_box_covers(nodes[sibling].box, search->box);
     }
-    while (depth) {
-        const uint32_t node = stack[--depth], rank = nodes[node].lowest_rank;
-        if (rank >= best || !lattice_box_covers(nodes[node].box, box))
+}
+
+/* The next rank to test, or NO_RING. For a tree that holds smaller rings too, `highest_ranks` has each node's
+ * highest, and ranks below `first_rank` are left out. */
+SHARED uint32_t search_next(ContainerSearch *search, const uint32_t *highest_ranks, uint32_t first_rank) {
+    const CandidateNode *nodes = search->nodes;
+    while (search->depth) {
+        const uint32_t node = search->stack[--search->depth], rank = nodes[node].lowest_rank;
+        if (rank >= search->best || !lattice_box_covers(nodes[node].box, search->box) ||
+            (highest_ranks && highest_ranks[node] < first_rank))
             continue;
-        if (node < nesting->leaves) {
-            const uint32_t first = 2 * node + (nodes[2 * node].lowest_rank != rank);
-            stack[depth++] = first ^ 1;
-            stack[depth++] = first;
-        } else if (nesting_contains(nesting, (uint32_t)nesting->ranked[rank].value, ring)) {
-            best = rank;
-        }
+        if (node >= search->leaves)
+            return rank;
+        const uint32_t first = 2 * node + (nodes[2 * node].lowest_rank != rank);
+        search->stack[search->depth++] = first ^ 1;
+        search->stack[search->depth++] = first;
     }
-    return best == NO_RING ? NO_RING : (uint32_t)nesting->ranked[best].value;
+    return NO_RING;
+}
+
+SHARED uint32_t nesting_find_container(Nesting *nesting, uint32_t ring) {
+    ContainerSearch search;
+    search_start(&search, nesting->nodes, nesting->leaves, nesting->states[ring].leaf, NO_RING);
+    for (uint32_t rank; (rank = search_next(&search, NULL, 0)) != NO_RING;)
+        if (nesting_contains(nesting, (uint32_t)nesting->ranked[rank].value, ring))
+            search.best = rank;
+    return search.best == NO_RING ? NO_RING : (uint32_t)nesting->ranked[search.best].value;
 }
 
 /* Returns whether any ring has a container. */

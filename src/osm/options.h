@@ -28,6 +28,7 @@ typedef struct {
     uint64_t memory;
     Device device;
     uint64_t device_memory;
+    bool small_batches; /* from a GPU too, for a writer that gives each batch to one thread */
     /* Reads only this share of each layer, counted from 0. Together the shares hold each row once. */
     unsigned partition, partition_count;
     selion_callbacks callbacks;

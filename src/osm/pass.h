@@ -7,10 +7,6 @@
 #include "osm/filter.h"
 #include "osm/id_map.h"
 
-enum {
-    RELATION_LAYERS = 1 << SELION_MULTILINESTRINGS | 1 << SELION_MULTIPOLYGONS | 1 << SELION_OTHER_RELATIONS
-};
-
 /* Some of a blob's relations, or some consecutive blobs. */
 typedef struct {
     size_t blob;

@@ -124,12 +124,20 @@ SHARED Side path_side(const Location *vertices, uint32_t count, Degrees point) {
     return odd ? SIDE_INSIDE : SIDE_OUTSIDE;
 }
 
-/* `around` is a box that holds the point. */
-SHARED Side ring_side(const Ring *ring, const LatticeBox *tree, Degrees point, LatticeBox around) {
-    const uint32_t leaves = segment_tree_leaves(ring->count), last_vertex = ring->count - 1;
+/* A point of one ring that is tested against another, and a box that holds it. */
+typedef struct {
+    Degrees point;
+    LatticeBox around;
+} Probe;
+
+/* path_side for the segments under a node that has `width` leaves. */
+SHARED Side subtree_side(const Ring *ring, const LatticeBox *tree, uint32_t node, uint32_t width,
+                         Probe probe) {
+    const uint32_t leaves = segment_tree_leaves(ring->count), last_vertex = ring->count - 1, whole = width;
+    const Degrees point = probe.point;
+    const LatticeBox around = probe.around;
     bool odd = false;
-    uint32_t node = 1, width = leaves; /* the leaves under the node */
-    do {
+    while (true) {
         const LatticeBox box = tree[node];
         const bool level = box.south <= around.north && box.north >= around.south;
         const bool holds = level && box.west <= around.east && box.east >= around.west;
@@ -149,30 +157,43 @@ SHARED Side ring_side(const Ring *ring, const LatticeBox *tree, Degrees point, L
             odd ^= (lattice_degrees(ring->vertices[first].y) > point.y) !=
                    (lattice_degrees(ring->vertices[last].y) > point.y);
         }
-        for (; node & 1; node /= 2)
+        for (; (node & 1) && width < whole; node /= 2)
             width *= 2;
+        if (width == whole)
+            return odd ? SIDE_INSIDE : SIDE_OUTSIDE;
         node++;
-    } while (node > 1);
-    return odd ? SIDE_INSIDE : SIDE_OUTSIDE;
+    }
 }
 
-/* The first vertex of `inner` that is off the boundary decides, or else the first such midpoint.
- * The caller has compared their boxes. */
+/* A ring's probes are its vertices and then its segments' midpoints. This takes the one at `*next`, or a
+ * later one if that segment has no length, and returns false after the last. */
+SHARED bool next_probe(const Ring *ring, uint32_t *next, Probe *probe) {
+    const Location *vertices = ring->vertices;
+    if (*next < ring->count) {
+        probe->point = to_degrees(vertices[*next]);
+        probe->around = lattice_box_of(vertices + (*next)++, 1);
+        return true;
+    }
+    while (*next < 2 * ring->count - 1) {
+        const Location *ends = vertices + ((*next)++ - ring->count);
+        if (location_equals(ends[0], ends[1]))
+            continue;
+        const Degrees a = to_degrees(ends[0]), b = to_degrees(ends[1]);
+        const int32_t x = (int32_t)(((int64_t)ends[0].x + ends[1].x) / 2);
+        const int32_t y = (int32_t)(((int64_t)ends[0].y + ends[1].y) / 2);
+        const Probe middle = {{(a.x + b.x) / 2, (a.y + b.y) / 2}, {x - 1, y - 1, x + 1, y + 1}};
+        *probe = middle;
+        return true;
+    }
+    return false;
+}
+
+/* The first probe of `inner` that is off the boundary decides. The caller has compared their boxes. */
 SHARED bool ring_contains(const Ring *outer, const LatticeBox *tree, const Ring *inner) {
     Side side = SIDE_BOUNDARY;
-    const Location *vertices = inner->vertices;
-    for (uint32_t i = 0; side == SIDE_BOUNDARY && i < inner->count; i++)
-        side = ring_side(outer, tree, to_degrees(vertices[i]), lattice_box_of(vertices + i, 1));
-    for (uint32_t i = 1; side == SIDE_BOUNDARY && i < inner->count; i++) {
-        if (location_equals(vertices[i - 1], vertices[i]))
-            continue;
-        const Degrees a = to_degrees(vertices[i - 1]), b = to_degrees(vertices[i]);
-        const Degrees middle = {(a.x + b.x) / 2, (a.y + b.y) / 2};
-        const int32_t x = (int32_t)(((int64_t)vertices[i - 1].x + vertices[i].x) / 2);
-        const int32_t y = (int32_t)(((int64_t)vertices[i - 1].y + vertices[i].y) / 2);
-        const LatticeBox around = {x - 1, y - 1, x + 1, y + 1};
-        side = ring_side(outer, tree, middle, around);
-    }
+    Probe probe;
+    for (uint32_t next = 0; side == SIDE_BOUNDARY && next_probe(inner, &next, &probe);)
+        side = subtree_side(outer, tree, 1, segment_tree_leaves(outer->count), probe);
     return side == SIDE_INSIDE;
 }
 
