@@ -130,7 +130,7 @@ test-threads: setup-test $(BUILD)/town.osm.pbf
 	setarch -R $(BUILD)/threads/selion convert --threads 4 --replace $(BUILD)/town.osm.pbf $(BUILD)/threads/town/
 
 fuzz-build: setup-test
-	@CC=clang $(MAKE) program BUILD=$(BUILD)/fuzz MESON_FLAGS="$(SANITIZED) -Dfuzz=true"
+	@CC=clang CXX=clang++ $(MAKE) program BUILD=$(BUILD)/fuzz MESON_FLAGS="$(SANITIZED) -Dfuzz=true"
 
 test-fuzz: fuzz-build
 	rm -rf $(BUILD)/fuzz/corpus

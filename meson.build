@@ -35,6 +35,7 @@ subdir('src/io')
 
 if get_option('fuzz')
   subdir('src/geom')
+  subdir('tests/gpu')
   subdir('tests/fuzz')
   subdir_done()
 endif
@@ -57,6 +58,7 @@ subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
   executable('time_read', 'tests/gpu/time_read.c', dependencies: io_dependency)
+  subdir('tests/gpu')
   subdir('tests/fuzz')
   # Compiled here for the warnings and the linter. Their users link them to other installations.
   gdal_headers = dependency('gdal', include_type: 'system').partial_dependency(compile_args: true)

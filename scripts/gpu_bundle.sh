@@ -22,7 +22,9 @@ pbf_writer.write_pbf(sys.argv[1], $2)" "$made/partial"
 }
 make_input small 'town.make_town(blocks=128)'
 make_input tangle 'gpu_maps.tangle(1), pbf_writer.Encoding(block_size=300)'
+make_input unsorted 'gpu_maps.tangle(7, shuffled=True), pbf_writer.Encoding(block_size=300)'
 make_input relation-of-a-million 'hard_relations.junction(1_000_000)'
+make_input relation-of-a-million-shuffled 'gpu_maps.star(1_000_000, "shuffled petals")'
 [[ -f $made/tile_pbf ]] || c++ -O2 -std=c++17 bench/tile_pbf.cpp -o "$made/tile_pbf" -lz -pthread
 
 if [[ -d $shared/data ]]; then
@@ -36,7 +38,7 @@ if [[ -d $shared/data ]]; then
 fi
 
 cp --parents -t "$stage/selion" pyproject.toml tests/conftest.py tests/gpu/*.py tests/python/{conftest,test_buffers}.py \
-    tools/{hard_relations,pbf_writer,town}.py
+    tools/{hard_relations,pbf_writer,pg_server,town}.py
 programs=$stage/selion/build
 cp "$build"/{selion,time_read} "$made/tile_pbf" "$programs"
 cp "$build/src/cuda/libselion_cuda.so" "$programs/src/cuda"

@@ -65,12 +65,19 @@ size_t copy_validity(Storage &storage, const uint8_t *bits, int64_t first, Array
 
 } // namespace
 
-void export_array(Work &work, const Array &batch, bool on_host, ArrowDeviceArray *out) {
+Array allocate_bytes(Work &work, uint32_t length, size_t size) {
+    const auto storage = std::make_shared<Storage>();
+    const size_t offsets = storage->plan((length + 1) * sizeof(int32_t)), bytes = storage->plan(size);
+    storage->allocate(work.pool);
+    return {storage, length, 0, {NO_BUFFER, offsets, bytes}, {}};
+}
+
+void export_array(const Card &card, const Array &batch, bool on_host, ArrowDeviceArray *out) {
     auto root = std::make_unique<Exported>();
-    root->event = on_host ? nullptr : event_record(work.card.stream);
+    root->event = on_host ? nullptr : event_record(card.stream);
     void *event = on_host ? nullptr : &root->event;
     *out = {export_node(batch, std::move(root)),
-            on_host ? -1 : work.card.number,
+            on_host ? -1 : card.number,
             on_host ? ARROW_DEVICE_CPU : ARROW_DEVICE_CUDA,
             event,
             {}};

@@ -18,15 +18,9 @@ std::vector<Problem> list_problems(Work &work, const Features features) {
 
 } // namespace
 
-/* Members can name one long way again and again, so a slice's size does not bound its batch's. */
-void deliver(Work &work, const Table &table, Storage &storage) {
-    if (table.on_host && storage.size() > table.largest_on_host)
-        throw OutOfRoom{};
-    if (table.on_host)
-        storage.move_to_host(work);
-}
-
-Batch write_batch(Work &work, const Table &table, const Features &features) {
+Batch write_batch(Work &work, const Table &table, Features features) {
+    if (table.bbox)
+        features = keep_in_bbox(work, features, table.bbox);
     const Ranges parts = features.parts;
     const Selection rows = select(work, parts.count, [=] DEVICE(uint32_t i) { return parts.size(i) != 0; });
     Batch batch = {{nullptr, rows.count, 0, {NO_BUFFER}, {}}, 0, {}};

@@ -7,13 +7,15 @@
  * none took a way from another, and they are its chains. This settles short chains, at junctions of any size.
  * - Where every end meets exactly one other there is no choice, and the chains are cycles of any length.
  *
- * Any other relation is walked by one thread, over the numbers of its ends alone. */
+ * Any other relation is walked by one thread, over the numbers of its ends alone. Each step waits for memory,
+ * so a long walk is left to the host, whose caches answer far sooner. */
 #include "cuda/rings.h"
+#include "cuda/storage.h"
 
 namespace gpu {
 namespace {
 
-enum : uint32_t { LONGEST_GUESS = 7, LONGEST_WALK = 1 << 16 };
+enum : uint32_t { LONGEST_GUESS = 7, LONGEST_WALK = 4096 };
 
 /* A way in a chain, by the end at which the chain enters it. */
 struct Step {
@@ -193,11 +195,55 @@ void write_cycles(Work &work, const Rings ways, const EndDirectory directory, bo
     });
 }
 
-DEVICE void walk_chains(EndDirectory directory, uint32_t first_way, uint32_t end_way, Step *steps) {
+DEVICE_AND_HOST void walk_chains(EndDirectory directory, uint32_t first_way, uint32_t end_way, Step *steps) {
     for (uint32_t way = first_way; way < end_way; way++)
         for (uint32_t end = directory.used[way] ? NO_RING : 2 * way; end != NO_RING;
              end = take_way(&directory, way, end))
             *steps++ = {end, end == 2 * way};
+}
+
+void walk_on_host(Work &work, const Ranges &relations, const Selection &picked, const EndDirectory &directory,
+                  Step *steps) {
+    if (!picked.count)
+        return;
+    const uint32_t count = directory.end_count;
+    const std::vector<uint32_t> starts = work.download(relations.starts, relations.count + 1);
+    Storage copy;
+    const size_t ends = copy.plan(count * sizeof(Keyed)), junctions = copy.plan(count * sizeof(uint32_t)),
+                 cursors = copy.plan(count * sizeof(uint32_t)), used = copy.plan(count / 2);
+    copy.allocate(work.pool);
+    device_copy(work.card.stream, copy.at<Keyed>(ends), directory.ends, count * sizeof(Keyed));
+    device_copy(work.card.stream, copy.at<uint32_t>(junctions), directory.junctions,
+                count * sizeof(uint32_t));
+    device_copy(work.card.stream, copy.at<uint32_t>(cursors), directory.cursors, count * sizeof(uint32_t));
+    device_copy(work.card.stream, copy.at<bool>(used), directory.used, count / 2);
+    copy.move_to_host(work);
+    const EndDirectory on_host = {nullptr,
+                                  copy.at<Keyed>(ends),
+                                  copy.at<uint32_t>(junctions),
+                                  copy.at<uint32_t>(cursors),
+                                  copy.at<bool>(used),
+                                  count};
+    for (const uint32_t relation : work.download(picked.items, picked.count)) {
+        std::vector<Step> own(starts[relation + 1] - starts[relation]);
+        walk_chains(on_host, starts[relation], starts[relation + 1], own.data());
+        device_copy(work.card.stream, steps + starts[relation], own.data(), own.size() * sizeof(Step));
+        work.account.ways_chained_on_host += own.size();
+    }
+}
+
+void walk_tangles(Work &work, const Ranges relations, const EndDirectory directory, const bool *is_tangled,
+                  Step *steps) {
+    const Selection long_ones = select(work, relations.count, [=] DEVICE(uint32_t i) {
+        return is_tangled[i] && relations.size(i) > LONGEST_WALK;
+    });
+    walk_on_host(work, relations, long_ones, directory, steps);
+    const Selection others =
+        select(work, relations.count, [=] DEVICE(uint32_t i) { return is_tangled[i] && !long_ones.has(i); });
+    for_each_alone(work.card.stream, others.count, [=] DEVICE(uint32_t i) {
+        const uint32_t *bounds = relations.starts + others.items[i];
+        walk_chains(directory, bounds[0], bounds[1], steps + bounds[0]);
+    });
 }
 
 Rings copy_chains(Work &work, const Rings ways, const Step *steps) {
@@ -234,16 +280,7 @@ Rings chain_ways(Work &work, const Rings &ways) {
         const EndDirectory directory = index_all_ends(work, ways);
         bool *is_tangled = write_guesses(work, ways, relations, directory, steps);
         write_cycles(work, ways, directory, is_tangled, steps);
-        const Alarm alarm = work.card.alarm;
-        const Selection tangled = select(work, relations.count, [=] DEVICE(uint32_t i) {
-            if (is_tangled[i] && relations.size(i) > LONGEST_WALK)
-                alarm.raise(TANGLED);
-            return is_tangled[i];
-        });
-        for_each_alone(work.card.stream, tangled.count, [=] DEVICE(uint32_t i) {
-            const uint32_t *bounds = relations.starts + tangled.items[i];
-            walk_chains(directory, bounds[0], bounds[1], steps + bounds[0]);
-        });
+        walk_tangles(work, relations, directory, is_tangled, steps);
     }
     return copy_chains(work, ways, steps);
 }

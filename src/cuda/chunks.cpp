@@ -54,7 +54,7 @@ Chunks::~Chunks() {
     work_.pool.make_room = nullptr;
     for (const Chunk &chunk : chunks_)
         if (chunk.state == Chunk::LOADING)
-            chunk.loading.reading.wait();
+            chunk.loading.reading->wait();
 }
 
 bool Chunks::may_have(size_t number, Element kind) const {
@@ -79,7 +79,7 @@ void Chunks::start(Chunk &chunk) {
 void Chunks::finish(Chunk &chunk) {
     Outline &outline = chunk.outline;
     chunk.loading.wait();
-    reading_seconds += chunk.loading.reading.get();
+    chunk.loading.reading->finish();
     chunk.compressed.clear();
     std::vector<BlockOutline> blocks = work_.download(outline.blocks, outline.block_count);
     chunk.count = {};
@@ -118,7 +118,7 @@ void Chunks::spill(Chunk &chunk) {
     if (chunk.state != Chunk::READY || chunk.blocks.is_on_host() || size > host_room_)
         return;
     host_room_ -= size;
-    spilled_bytes += size;
+    work_.account.spilled_bytes += size;
     chunk.spilled_from = reinterpret_cast<uintptr_t>(chunk.outline.raw);
     chunk.blocks.move_to_host(work_);
     chunk.listing.move_to_host(work_);
@@ -144,7 +144,7 @@ const Chunk &Chunks::open(size_t number, Element kind, bool reads_ahead) {
     const bool is_loading = std::any_of(chunks_.begin(), chunks_.end(),
                                         [](const Chunk &any) { return any.state == Chunk::LOADING; });
     work_.pool.reclaim(is_loading ? size_t{MOST_UNCLAIMED} : 0);
-    waiting_seconds += seconds_now() - began;
+    work_.account.waiting_seconds += seconds_now() - began;
     return chunk;
 }
 

@@ -52,8 +52,6 @@ class Chunks {
     void drop(size_t number);
 
     Loader loader;
-    double reading_seconds = 0, waiting_seconds = 0; /* in the background; in `open` */
-    size_t spilled_bytes = 0;
 
   private:
     void start(Chunk &chunk);

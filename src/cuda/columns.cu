@@ -2,7 +2,7 @@
  * the columns end to end, and the thread then writes it. */
 #include <algorithm>
 
-#include "cuda/batch.h"
+#include "cuda/columns.h"
 
 namespace gpu {
 namespace {
@@ -54,7 +54,7 @@ struct Texts {
     }
     DEVICE uint8_t write_list(uint32_t row, Tags tags) const {
         const int column = profile->layers[layer].list_column;
-        if (column < 0)
+        if (column < 0 || profile->tags_format == TAGS_MAP)
             return 0;
         const TextStyle style = profile->tags_format == TAGS_JSON ? STYLE_JSON : STYLE_HSTORE;
         uint8_t *out = open(column, row), flags = 0;
@@ -130,23 +130,16 @@ void write_numbers(Work &work, const Texts texts, ColumnSource source, uint8_t *
 Array write_elements(Work &work, const Table &table, Element element, uint32_t rows) {
     const std::string name = element_name(element);
     const uint32_t size = saturated(name.size());
-    const char *letters = work.upload(std::vector<char>(name.begin(), name.end()), work.scratch);
-    const auto storage = std::make_shared<Storage>();
-    const Array array = {
-        storage,
-        rows,
-        0,
-        {NO_BUFFER, storage->plan((rows + 1) * sizeof(int32_t)), storage->plan(size_t{rows} * size)},
-        {}};
-    storage->allocate(work.pool);
-    uint32_t *offsets = storage->at<uint32_t>(array.buffers[1]);
-    char *bytes = storage->at<char>(array.buffers[2]);
+    const char *letters = work.upload(name.data(), size, work.scratch);
+    Array array = allocate_bytes(work, rows, size_t{rows} * size);
+    uint32_t *offsets = array.buffer<uint32_t>(1);
+    char *bytes = array.buffer<char>(2);
     for_each(work, rows + 1, [=] DEVICE(uint32_t row) {
         offsets[row] = row * size;
         if (row < rows)
             memcpy(bytes + row * size, letters, size);
     });
-    deliver(work, table, *storage);
+    deliver(work, table, *array.storage);
     return array;
 }
 
@@ -230,6 +223,9 @@ std::vector<Array> write_columns(Work &work, const Table &table, const Features 
     std::vector<Array> arrays;
     if (table.layout->column_count)
         arrays = write_attributes(work, table, {work.profile, table.layer, features, rows, nullptr, nullptr});
+    for (int i = 0; table.layout->tags_format == TAGS_MAP && i < table.layout->column_count; i++)
+        if (table.layout->columns[i].source == COLUMN_TAG_LIST)
+            arrays[i] = write_tag_map(work, table, features, rows);
     if (table.layout->has_element)
         arrays.push_back(write_elements(work, table, features.element, rows.count));
     return arrays;

@@ -124,7 +124,7 @@ struct BlockCodes {
         const char *order = "\20\21\22\0\10\7\11\6\12\5\13\4\14\3\15\2\16\1\17";
         const uint32_t listed = in.read(4) + 4;
         for (uint32_t i = 0; i < LENGTH_SYMBOLS; i++)
-            lengths[static_cast<int>(order[i])] = i < listed ? in.read(3) : 0;
+            lengths[static_cast<uint8_t>(order[i])] = i < listed ? in.read(3) : 0;
         if (!distances.define(lengths, LENGTH_SYMBOLS))
             return false;
         for (uint32_t i = 0; i < count;) {

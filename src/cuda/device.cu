@@ -1,4 +1,4 @@
-#include "cuda/device.h"
+#include "cuda/runtime.h"
 
 #include <algorithm>
 #include <memory>
@@ -7,19 +7,6 @@
 
 namespace gpu {
 namespace {
-
-void require(cudaError_t code) {
-    if (code == cudaSuccess)
-        return;
-    cudaGetLastError();
-    if (code == cudaErrorMemoryAllocation)
-        throw OutOfRoom{};
-    throw Failed{EIO, std::string("the GPU failed: ") + cudaGetErrorString(code)};
-}
-
-cudaStream_t native(Stream stream) {
-    return reinterpret_cast<cudaStream_t>(stream);
-}
 
 Stream new_stream() {
     cudaStream_t stream;
@@ -58,7 +45,7 @@ Card *new_card(int number) {
 }
 
 std::mutex idle_lock;
-std::vector<Card *> idle_cards;
+std::vector<Card *> idle_cards; /* with room for every card, so that closing one cannot fail */
 
 } // namespace
 
@@ -67,8 +54,10 @@ Card *card_open() {
     const std::lock_guard<std::mutex> lock(idle_lock);
     const auto idle = std::find_if(idle_cards.begin(), idle_cards.end(),
                                    [&](const Card *card) { return card->number == number; });
-    if (idle == idle_cards.end())
+    if (idle == idle_cards.end()) {
+        idle_cards.reserve(idle_cards.capacity() + 1);
         return new_card(number);
+    }
     Card *card = *idle;
     idle_cards.erase(idle);
     return card;

@@ -8,8 +8,11 @@
 #include <string>
 
 extern "C" {
+#include "base/clock.h"
+#include "base/machine.h"
 #include "base/pipeline.h"
 #include "cuda/module.h"
+#include "osm/filter.h"
 }
 /* The C++ library uses the name. */
 #undef fail
@@ -34,7 +37,7 @@ struct Declined { /* the CPU reader takes over */
 };
 struct OutOfRoom {}; /* a smaller slice may fit */
 
-enum Trouble : uint32_t { NO_TROUBLE, DAMAGED, UNUSUAL, TANGLED, OFF_THE_MAP };
+enum Trouble : uint32_t { NO_TROUBLE, DAMAGED, UNUSUAL, OFF_THE_MAP };
 
 /* How a kernel tells the host that its results must not be used. The flag is in pinned host memory. */
 struct Alarm {

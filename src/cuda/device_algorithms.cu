@@ -2,7 +2,7 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
-#include "cuda/device.h"
+#include "cuda/runtime.h"
 
 namespace gpu {
 
@@ -12,27 +12,21 @@ struct SaturatingSum {
     }
 };
 
-static void require_success(cudaError_t code) {
-    if (code != cudaSuccess)
-        throw Failed{EIO, std::string("the GPU failed: ") + cudaGetErrorString(code)};
-}
-
 void device_sum(Stream stream, void *room, size_t &room_size, uint32_t *numbers, uint32_t count) {
-    require_success(cub::DeviceScan::ExclusiveScan(room, room_size, numbers, numbers, SaturatingSum{}, 0U,
-                                                   count, reinterpret_cast<cudaStream_t>(stream)));
+    require(cub::DeviceScan::ExclusiveScan(room, room_size, numbers, numbers, SaturatingSum{}, 0U, count,
+                                           native(stream)));
 }
 
 void device_sum(Stream stream, void *room, size_t &room_size, uint64_t *numbers, uint32_t count) {
-    require_success(cub::DeviceScan::ExclusiveSum(room, room_size, numbers, numbers, count,
-                                                  reinterpret_cast<cudaStream_t>(stream)));
+    require(cub::DeviceScan::ExclusiveSum(room, room_size, numbers, numbers, count, native(stream)));
 }
 
 void device_sort(Stream stream, void *room, size_t &room_size, uint64_t *keys[2], uint32_t *values[2],
                  uint32_t count, int bits) {
     cub::DoubleBuffer<uint64_t> key_pair(keys[0], keys[1]);
     cub::DoubleBuffer<uint32_t> value_pair(values[0], values[1]);
-    require_success(cub::DeviceRadixSort::SortPairs(room, room_size, key_pair, value_pair, count, 0, bits,
-                                                    reinterpret_cast<cudaStream_t>(stream)));
+    require(cub::DeviceRadixSort::SortPairs(room, room_size, key_pair, value_pair, count, 0, bits,
+                                            native(stream)));
     if (key_pair.selector)
         std::swap(keys[0], keys[1]);
     if (value_pair.selector)

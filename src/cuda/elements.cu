@@ -27,15 +27,13 @@ DEVICE bool read_pairs(TagLists in, uint32_t string_count, uint32_t *pairs) {
 
 } // namespace
 
-int64_t *read_element_ids(Work &work, const Slice &whole) {
-    const Slice slice = whole;
+int64_t *read_element_ids(Work &work, const Slice slice) {
     int64_t *ids = work.take<int64_t>(slice.count);
     for_each(work, slice.count, [=] DEVICE(uint32_t i) { ids[i] = element_id(slice.bytes(i)); });
     return ids;
 }
 
-Elements read_elements(Work &work, const Slice &whole, Element kind) {
-    const Slice slice = whole;
+Elements read_elements(Work &work, const Slice slice, Element kind) {
     const Alarm alarm = work.card.alarm;
     const auto take_lists = [&] { return work.take<ByteRange>(slice.count); };
     const Elements elements = {kind == ELEMENT_NODE ? nullptr : read_element_ids(work, slice),

@@ -18,10 +18,10 @@ struct Elements {
     }
 };
 
-Elements read_elements(Work &work, const Slice &slice, Element kind);
+Elements read_elements(Work &work, Slice slice, Element kind);
 
 /* The ids of ways or relations, without the rest. */
-int64_t *read_element_ids(Work &work, const Slice &slice);
+int64_t *read_element_ids(Work &work, Slice slice);
 
 } // namespace gpu
 

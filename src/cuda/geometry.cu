@@ -1,5 +1,5 @@
 /* The geometry column of a batch, as WKB or in GeoArrow's nested lists. A thread writes each vertex. */
-#include "cuda/batch.h"
+#include "cuda/columns.h"
 
 namespace gpu {
 namespace {
@@ -53,6 +53,7 @@ Array write_geoarrow(Work &work, const std::vector<Level> &levels, const Vertice
     const size_t x_place = storage->plan(count * sizeof(double)),
                  y_place = storage->plan(count * sizeof(double));
     std::vector<size_t> places;
+    places.reserve(levels.size());
     for (const Level &level : levels)
         places.push_back(storage->plan((level.count + 1) * sizeof(int32_t)));
     storage->allocate(work.pool);
@@ -94,19 +95,12 @@ Array write_wkb(Work &work, selion_layer layer, const Ranges of_features, const 
         return write_part_start(nullptr, layer, of_features, paths, part, 0) +
                size_t{of_parts.size(part)} * WKB_VERTEX_SIZE;
     });
-    const auto storage = std::make_shared<Storage>();
-    const Array array = {
-        storage,
-        rows.count,
-        0,
-        {NO_BUFFER, storage->plan((rows.count + 1) * sizeof(int32_t)), storage->plan(bytes.total)},
-        {}};
-    storage->allocate(work.pool);
+    Array array = allocate_bytes(work, rows.count, bytes.total);
     write_offsets(
         work,
         {rows.count, bytes.total, rows.items, regroup(work, of_features, bytes.starts, bytes.total).starts},
-        storage->at<uint32_t>(array.buffers[1]));
-    uint8_t *out = storage->at<uint8_t>(array.buffers[2]);
+        array.buffer<uint32_t>(1));
+    uint8_t *out = array.buffer<uint8_t>(2);
     for_each(work, of_parts.count, [=] DEVICE(uint32_t part) {
         write_part_start(out + bytes.starts[part], layer, of_features, paths, part, of_parts.size(part));
     });
@@ -129,7 +123,7 @@ Array write_geometry(Work &work, const Table &table, const Features &features, c
     });
     vertex_count = of_parts.total;
     const Vertices vertices = {of_parts, parts, table.projection, work.card.alarm};
-    const Array array =
+    Array array =
         table.layout->is_geoarrow
             ? write_geoarrow(work, list_levels(work, table.layer, features, rows, of_parts), vertices)
             : write_wkb(work, table.layer, features.parts, rows, vertices);

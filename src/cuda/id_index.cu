@@ -40,6 +40,30 @@ void IdIndex::finish(Work &work) {
     finder = {work.upload(runs_, memory), saturated(runs_.size())};
 }
 
+IdRun IdIndex::merge(Work &work) {
+    size_t total = 0;
+    for (const IdRun &run : runs_)
+        total += run.count;
+    if (total >= INT32_MAX)
+        throw OutOfRoom{};
+    if (runs_.size() > 1) {
+        const Scope scope(work.scratch);
+        int64_t *ids = work.take<int64_t>(total);
+        Indexed *values = work.take<Indexed>(total);
+        size_t start = 0;
+        for (const IdRun run : runs_) {
+            for_each(work, run.count, [=] DEVICE(uint32_t i) {
+                ids[start + i] = run.id_at(i);
+                values[start + i] = run.values[i];
+            });
+            start += run.count;
+        }
+        runs_.clear();
+        add(work, ids, values, saturated(total));
+    }
+    return runs_.empty() ? IdRun{} : runs_[0];
+}
+
 void IdIndex::clear() {
     runs_.clear();
     memory.clear();

@@ -9,11 +9,11 @@
 
 namespace gpu {
 
-struct MemberWay;
+struct WayRecord;
 
 union alignas(8) Indexed {
     Location location;
-    MemberWay *way;
+    WayRecord *way;
 };
 
 struct IdRun {
@@ -24,13 +24,16 @@ struct IdRun {
     const int64_t *ids; /* instead of the offsets */
     uint32_t count;
 
+    DEVICE int64_t id_at(uint32_t place) const {
+        return ids ? ids[place] : first + offsets[place];
+    }
     DEVICE const Indexed *find(int64_t id) const {
         if (id < first || id > last)
             return nullptr;
         const uint32_t offset = static_cast<uint32_t>(id) - static_cast<uint32_t>(first);
         const uint32_t at = ids ? first_where(count, [&](uint32_t i) { return ids[i] >= id; })
                                 : first_where(count, [&](uint32_t i) { return offsets[i] >= offset; });
-        return (ids ? ids[at] == id : offsets[at] == offset) ? values + at : nullptr;
+        return id_at(at) == id ? values + at : nullptr;
     }
 };
 
@@ -53,6 +56,8 @@ class IdIndex {
 
     void add(Work &work, const int64_t *ids, const Indexed *values, uint32_t count);
     void finish(Work &work);
+    /* Instead of finishing, makes one run of them all. */
+    IdRun merge(Work &work);
     void clear();
 
     Arena memory; /* also for what the values point to */

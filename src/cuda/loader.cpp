@@ -1,9 +1,6 @@
 #include "cuda/loader.h"
 
 #include <algorithm>
-#include <chrono>
-#include <csignal>
-#include <utility>
 
 namespace gpu {
 namespace {
@@ -13,7 +10,11 @@ enum : size_t {
     BLOBS_PER_TASK = 64,
     /* A host thread inflates about this many times as fast as a team, but teams come in thousands. */
     HOST_SPEED = 6,
-    ALWAYS_ON_DEVICE = 1 << 20,
+    /* Blobs up to the first size stay on the device, or up to the second in a file that is too small to hide
+     * how long one team takes. */
+    LARGE_BLOB = 1 << 20,
+    LARGE_BLOB_OF_FEW = 128 << 10,
+    FEW_BLOBS = 200,
     /* The usual blob starts with these two keys, each followed by a size. */
     RAW_SIZE_KEY = 2 << 3 | WIRE_VARINT,
     ZLIB_KEY = CODEC_ZLIB << 3 | WIRE_LENGTH
@@ -64,30 +65,10 @@ size_t add_to_pieces(std::vector<Piece> &pieces, const BlobPlace &place) {
     return pieces.back().stored_start + pieces.back().size - place.size;
 }
 
-/* A thread inherits its mask, and signals are for the program's own threads. */
-class SignalsBlocked {
-  public:
-    SignalsBlocked() {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &previous_);
-    }
-    ~SignalsBlocked() {
-        pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
-    }
-
-  private:
-    sigset_t previous_;
-};
-
 } // namespace
 
-double seconds_now() {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 void Loading::wait() const {
-    reading.wait();
+    reading->wait();
     device_wait(stream);
 }
 
@@ -99,8 +80,8 @@ Loader::Loader(Work &work, const PbfFile &file) : work_(work), file_(file), blob
 }
 
 Loader::~Loader() {
-    if (last_reading_.valid())
-        last_reading_.wait();
+    if (last_reading_)
+        last_reading_->wait();
     for (Inflater &inflater : inflaters_)
         inflater_free(&inflater);
 }
@@ -112,16 +93,16 @@ size_t Loader::room(size_t blob) const {
 /* The device takes as long as its largest blob. The host gets as many of the largest as makes the sum of the
  * two times least. */
 void Loader::share_out(size_t first, size_t count) {
+    const size_t on_device = blobs_.size() < FEW_BLOBS ? LARGE_BLOB_OF_FEW : LARGE_BLOB;
     std::vector<BlobPlan *> large;
     for (size_t i = first; i < first + count; i++)
-        if (blobs_[i].zlib_start && blobs_[i].raw_size > ALWAYS_ON_DEVICE)
+        if (blobs_[i].zlib_start && blobs_[i].raw_size > on_device)
             large.push_back(&blobs_[i]);
     std::sort(large.begin(), large.end(), [](auto *a, auto *b) { return a->raw_size > b->raw_size; });
     size_t best = 0, least = SIZE_MAX;
     for (size_t moved = 0, bytes = 0; moved <= large.size(); moved++) {
         const size_t next = moved < large.size() ? large[moved]->raw_size : 0;
-        const size_t time =
-            std::max<size_t>(next, ALWAYS_ON_DEVICE) + bytes / (HOST_SPEED * work_.ferry_count());
+        const size_t time = std::max<size_t>(next, on_device) + bytes / (HOST_SPEED * work_.ferry_count());
         best = time < least ? moved : best;
         least = std::min(time, least);
         bytes += next;
@@ -138,7 +119,7 @@ std::vector<std::string> Loader::notes() const {
     std::vector<std::string> notes;
     const std::string of_all = " of " + std::to_string(blobs_.size()) + " blobs are inflated on the CPU: ";
     if (large)
-        notes.push_back(std::to_string(large) + of_all + "they are over 1 MiB, and too few to fill the GPU");
+        notes.push_back(std::to_string(large) + of_all + "they are large, and too few to fill the GPU");
     if (other)
         notes.push_back(std::to_string(other) + of_all + "they are not zlib in its usual layout");
     return notes;
@@ -204,13 +185,10 @@ Loading Loader::load(size_t first, const Outline &outline, Arena &memory) {
     /* The memory may have been the main stream's until now. */
     work_.check();
 
-    const SignalsBlocked blocked;
-    last_reading_ = std::async([this, load = std::move(load), earlier = last_reading_]() mutable {
-        if (earlier.valid())
-            std::exchange(earlier, {}).wait();
-        const double began = seconds_now();
+    last_reading_ = std::make_shared<Errand>([this, load = std::move(load), earlier = last_reading_] {
+        if (earlier)
+            earlier->wait();
         read(load);
-        return seconds_now() - began;
     });
     return {last_reading_, stream};
 }

@@ -5,8 +5,7 @@
 #ifndef SELION_CUDA_LOADER_H
 #define SELION_CUDA_LOADER_H
 
-#include <future>
-
+#include "cuda/errand.h"
 #include "cuda/inflate.h"
 #include "cuda/outline.h"
 
@@ -19,7 +18,7 @@ struct BlobPlan {
 };
 
 struct Loading {
-    std::shared_future<double> reading; /* gives the seconds that it took */
+    std::shared_ptr<Errand> reading;
     Stream stream;
 
     /* Throws nothing of what the reading threw. */
@@ -50,11 +49,9 @@ class Loader {
     const PbfFile &file_;
     std::vector<BlobPlan> blobs_;
     Inflater inflaters_[FERRIES] = {};
-    std::shared_future<double> last_reading_;
+    std::shared_ptr<Errand> last_reading_;
     size_t loads_ = 0;
 };
-
-double seconds_now();
 
 } // namespace gpu
 

@@ -1,21 +1,21 @@
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
-if not nvcc.found() and not get_option('tests')
+if not nvcc.found() and not get_option('tests') and not get_option('fuzz')
   subdir_done()
 endif
 
 add_languages('cpp', native: false)
 cuda_arguments = ['-DSELION_VERSION="@0@"'.format(meson.project_version()), '-ffp-contract=off',
-                  '-fno-strict-aliasing']
+                  '-fno-strict-aliasing', get_option('fuzz') ? '-fsanitize=fuzzer-no-link' : []]
 cuda_host_library = static_library('cuda_host', 'arrays.cpp', 'chunks.cpp', 'loader.cpp', 'pool.cpp', 'module.cpp',
-                                   'passes.cpp', 'projection.cpp', 'storage.cpp', cpp_args: cuda_arguments,
+                                   'options.cpp', 'passes.cpp', 'projection.cpp', 'reader.cpp', 'storage.cpp',
+                                   cpp_args: cuda_arguments,
                                    override_options: 'cpp_std=gnu++17', dependencies: osm_dependency,
                                    gnu_symbol_visibility: 'hidden')
-cuda_module_settings = {'link_whole': cuda_host_library, 'gnu_symbol_visibility': 'hidden',
-                        'link_args': '-Wl,--exclude-libs,libcudart_static.a'}
 
-if get_option('tests')
-  shared_library('selion_emulated', '../../tests/gpu/emulated_device.cpp', kwargs: cuda_module_settings,
-                 cpp_args: cuda_arguments, override_options: 'cpp_std=gnu++17', dependencies: osm_dependency)
+if get_option('tests') or get_option('fuzz')
+  emulation_library = static_library('emulation', '../../tests/gpu/emulated_device.cpp', cpp_args: cuda_arguments,
+                                     override_options: 'cpp_std=gnu++17', dependencies: osm_dependency,
+                                     gnu_symbol_visibility: 'hidden')
 endif
 if not nvcc.found()
   subdir_done()
@@ -28,8 +28,8 @@ nvcc_command = [nvcc, '-std=c++17', '-O2', '--extended-lambda', '--fmad=false',
                 '-I', meson.project_source_root() / 'include', '-I', meson.project_source_root() / 'src',
                 get_option('werror') ? ['-Werror', 'all-warnings'] : []]
 cuda_objects = []
-foreach name : ['batch', 'chains', 'columns', 'device', 'device_algorithms', 'elements', 'geometry', 'id_index',
-                'inflate', 'nodes', 'outline', 'packed', 'relations', 'rings', 'shells', 'ways', 'work']
+foreach name : ['batch', 'chains', 'columns', 'device', 'device_algorithms', 'elements', 'feature_set', 'geometry', 'id_index',
+                'inflate', 'nodes', 'outline', 'packed', 'relations', 'rings', 'shells', 'tag_map', 'ways', 'work']
   cuda_objects += custom_target(input: name + '.cu', output: name + '.o', depfile: name + '.d',
                                 command: [nvcc_command, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
@@ -37,6 +37,7 @@ endforeach
 toolkit = run_command('realpath', nvcc.full_path(), check: true).stdout().strip() / '../..'
 toolkit = run_command('realpath', '-m', toolkit, check: true).stdout().strip()
 cudart = cc.find_library('cudart_static', dirs: [toolkit / 'lib64', toolkit / 'lib'], static: true)
-shared_library('selion_cuda', cuda_objects, kwargs: cuda_module_settings,
+shared_library('selion_cuda', cuda_objects, link_whole: cuda_host_library,
+               link_args: '-Wl,--exclude-libs,libcudart_static.a',
                dependencies: [osm_dependency, cudart, dependency('dl'), cc.find_library('rt')],
                install: true, install_dir: module_folder)

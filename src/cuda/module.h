@@ -26,8 +26,9 @@ typedef struct {
     /* Fails only if there is no usable GPU. */
     GpuReader *(*open)(const GpuJob *job, Error *error);
     void (*close)(GpuReader *reader);
-    /* Starts a layer, and abandons any that is under way. */
+    /* Starts a layer. The one before must have ended, or been stopped. */
     void (*start)(GpuReader *reader, const Layout *layout, selion_layer layer, bool to_host);
+    void (*stop)(GpuReader *reader);
     /* Gives the layer's next batch, or a released one at its end, and adds it to the summary. */
     GpuOutcome (*next)(GpuReader *reader, struct ArrowDeviceArray *batch, selion_summary *summary,
                        Error *error);

@@ -52,9 +52,8 @@ DEVICE Tags tags_of_node(const Nodes &nodes, const DenseTags &dense, uint32_t no
     return dense.lists.size(group) ? dense.of(group, node - nodes.of_groups.starts[group], own.strings) : own;
 }
 
-void read_axis(Work &work, const Nodes &all, const Packed &ids, int field) {
+void read_axis(Work &work, const Nodes nodes, const Packed &ids, int field) {
     const Scope scope(work.scratch);
-    const Nodes nodes = all;
     const Alarm alarm = work.card.alarm;
     const Packed packed = open_packed(work, nodes.groups.field(field), nodes.slice.count, true);
     require_same_counts(work, ids, packed);
@@ -87,12 +86,13 @@ Nodes read_nodes(Work &work, const Slice &slice) {
     return nodes;
 }
 
-Features make_points(Work &work, const Nodes &all) {
-    const Nodes nodes = all;
+Features make_points(Work &work, const Nodes nodes) {
     const Profile *profile = work.profile;
+    const FilterTerms filter = work.filter;
     const DenseTags dense = read_dense_tags(work, nodes);
     const Selection points = select(work, nodes.of_groups.total, [=] DEVICE(uint32_t node) {
-        return node_earns_point(profile, tags_of_node(nodes, dense, node));
+        const Tags tags = tags_of_node(nodes, dense, node);
+        return node_earns_point(profile, tags) && terms_accept(filter, ELEMENT_NODE, false, tags);
     });
     int64_t *ids = work.take<int64_t>(points.count);
     Tags *tags = work.take<Tags>(points.count);

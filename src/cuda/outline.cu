@@ -81,8 +81,7 @@ template <bool LISTS> struct BlockWalk {
 
 } // namespace
 
-void count_blocks(Stream stream, const Outline &chunk, Alarm alarm) {
-    const Outline outline = chunk;
+void count_blocks(Stream stream, const Outline outline, Alarm alarm) {
     for_each_alone(stream, outline.block_count, [=] DEVICE(uint32_t block) {
         BlockWalk<false> walk = {outline, block, {}, default_grid()};
         if (!walk.walk())
@@ -92,8 +91,7 @@ void count_blocks(Stream stream, const Outline &chunk, Alarm alarm) {
     });
 }
 
-void list_blocks(Stream stream, const Outline &chunk, uint32_t string_count, const Profile *profile) {
-    const Outline outline = chunk;
+void list_blocks(Stream stream, const Outline outline, uint32_t string_count, const Profile *profile) {
     for_each_alone(stream, outline.block_count, [=] DEVICE(uint32_t block) {
         BlockWalk<true>{outline, block, outline.blocks[block].first, default_grid()}.walk();
     });
@@ -105,8 +103,7 @@ void list_blocks(Stream stream, const Outline &chunk, uint32_t string_count, con
     });
 }
 
-void move_strings(Stream stream, const Outline &chunk, uint32_t string_count, uintptr_t old_raw) {
-    const Outline outline = chunk;
+void move_strings(Stream stream, const Outline outline, uint32_t string_count, uintptr_t old_raw) {
     for_each(stream, string_count, [=] DEVICE(uint32_t i) {
         outline.strings[i].data =
             outline.raw + (reinterpret_cast<uintptr_t>(outline.strings[i].data) - old_raw);

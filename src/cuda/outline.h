@@ -52,11 +52,11 @@ struct Outline {
 };
 
 /* Checks each block's structure, and sets its count and its grid. */
-void count_blocks(Stream stream, const Outline &outline, Alarm alarm);
+void count_blocks(Stream stream, Outline outline, Alarm alarm);
 /* Lists what was counted, from each block's `first` on, and judges the strings. */
-void list_blocks(Stream stream, const Outline &outline, uint32_t string_count, const Profile *profile);
+void list_blocks(Stream stream, Outline outline, uint32_t string_count, const Profile *profile);
 /* Makes the strings point into the outline's bytes, which were at another address when they were listed. */
-void move_strings(Stream stream, const Outline &outline, uint32_t string_count, uintptr_t old_raw);
+void move_strings(Stream stream, Outline outline, uint32_t string_count, uintptr_t old_raw);
 
 } // namespace gpu
 

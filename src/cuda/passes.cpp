@@ -6,11 +6,7 @@ namespace gpu {
 namespace {
 
 /* In inflated bytes. Decoding them takes several times as much memory. */
-enum : size_t { LARGEST_SLICE = 96 << 20, LARGEST_SLICE_FOR_HOST = 8 << 20, SLICES_IN_BUDGET = 28 };
-
-enum : unsigned {
-    RELATION_LAYERS = 1 << SELION_MULTILINESTRINGS | 1 << SELION_MULTIPOLYGONS | 1 << SELION_OTHER_RELATIONS
-};
+enum : size_t { LARGEST_SLICE = 96 << 20, SLICES_IN_BUDGET = 28, USUAL_WAY = 64 };
 
 Slice slice_of(const Chunk &chunk, Element kind, uint32_t first, uint32_t count) {
     const Outline &outline = chunk.outline;
@@ -21,11 +17,12 @@ Slice slice_of(const Chunk &chunk, Element kind, uint32_t first, uint32_t count)
 
 Passes::Passes(Work &work, const GpuJob &job)
     : chunks(work, *job.file, job.options->memory / 2), work_(work), layers_(job.options->layers),
-      nodes_(work.pool), members_(work.pool), wanted_memory_(work.pool, false) {}
+      nodes_(work.pool), members_(work.pool), areas_(work.pool), wanted_memory_(work.pool, false) {}
 
 void Passes::start(const Table &table) {
     table_ = table;
     steps_.clear();
+    areas_.clear();
     has_begun_ = false;
     const auto add = [&](Element kind, bool builds, bool emits) {
         builds &= !is_built_[kind];
@@ -40,6 +37,8 @@ void Passes::start(const Table &table) {
         add(ELEMENT_RELATION, false, RELATION_LAYERS >> layer & 1);
         add(ELEMENT_WAY, false, layer == SELION_MULTIPOLYGONS);
     }
+    if (layer == SELION_MULTIPOLYGONS)
+        steps_.push_back({ELEMENT_WAY, false, true, true});
     step_count_ = steps_.size();
 }
 
@@ -52,6 +51,8 @@ void Passes::begin_step() {
     const Step step = steps_.front();
     chunk_ = element_ = halvings_ = 0;
     has_begun_ = true;
+    if (step.sorts)
+        sorted_areas_ = areas_.merge(work_);
     if (!step.builds)
         return;
     if (step.kind == ELEMENT_NODE) {
@@ -78,6 +79,8 @@ void Passes::end_step() {
         (step.kind == ELEMENT_NODE ? nodes_ : members_).finish(work_);
     if (step.builds && step.kind == ELEMENT_WAY)
         wanted_memory_.clear();
+    if (step.sorts)
+        areas_.clear();
     is_built_[step.kind] |= step.builds;
     steps_.pop_front();
     has_begun_ = false;
@@ -88,6 +91,7 @@ void Passes::end_chunk(const Chunk &chunk) {
     const Step step = steps_.front();
     const uint32_t ways = chunk.count.elements[ELEMENT_WAY];
     if (step.kind == ELEMENT_NODE && step.builds && ways && (layers_ >> SELION_MULTIPOLYGONS & 1)) {
+        const Scope scope(work_.scratch);
         const int64_t *ids = read_element_ids(work_, slice_of(chunk, ELEMENT_WAY, 0, ways));
         ways_ascend_ &= ids_ascend(work_, ids, ways) && last_way_ < work_.fetch(ids);
         last_way_ = work_.fetch(ids + ways - 1);
@@ -99,14 +103,27 @@ void Passes::end_chunk(const Chunk &chunk) {
     element_ = 0;
 }
 
-/* Slices of one chunk are of one size, so that they can reuse each other's memory. */
-uint32_t Passes::slice_size(const Chunk &chunk) const {
-    const Step step = steps_.front();
-    const size_t count = chunk.count.elements[step.kind];
-    const size_t largest = table_.on_host && step.emits ? LARGEST_SLICE_FOR_HOST : LARGEST_SLICE;
-    const size_t slices =
-        chunk.count.bytes[step.kind] / (std::min(largest, work_.pool.budget() / SLICES_IN_BUDGET) + 1) + 1;
-    return saturated(std::clamp<size_t>(round_up(count, slices) / slices >> halvings_, 1, count - element_));
+/* Runs the next slice of so many elements. The slices are of one size, so that they can reuse each other's
+ * memory. */
+template <class Run> Batch Passes::take_slice(uint32_t count, size_t bytes, Run run) {
+    const size_t largest =
+        steps_.front().emits ? std::min<size_t>(table_.largest_slice, LARGEST_SLICE) : LARGEST_SLICE;
+    const size_t slices = bytes / (std::min(largest, work_.pool.budget() / SLICES_IN_BUDGET) + 1) + 1;
+    const uint32_t size =
+        saturated(std::clamp<size_t>(round_up(count, slices) / slices >> halvings_, 1, count - element_));
+    try {
+        const Scope scope(work_.scratch);
+        Batch batch = run(size);
+        work_.check();
+        element_ += size;
+        halvings_ -= halvings_ && size < count / 64;
+        return batch;
+    } catch (const OutOfRoom &) {
+        if (size == 1)
+            throw;
+        halvings_++;
+        return {};
+    }
 }
 
 Batch Passes::run_nodes(const Slice &slice) {
@@ -127,17 +144,13 @@ Batch Passes::run_ways(const Slice &slice) {
     const WayRequest request = {step.emits && table_.layer == SELION_LINES,
                                 step.emits && table_.layer != SELION_LINES,
                                 step.builds ? wanted_ : WantedWays{}, nodes_.finder};
-    const bool sorts = request.areas && !ways_ascend_;
-    for (size_t i = 0; sorts && i < chunks.size(); i++)
-        if (chunks[i].count.elements[ELEMENT_WAY] != (i == chunk_ ? slice.count : 0))
-            throw Declined{"the ways are not sorted by id, and too many to sort at once"};
-    const Ways ways = read_ways(work_, sorts ? sort_ways(work_, slice) : slice, request);
+    const Ways ways = read_ways(work_, slice, request);
     Batch batch = {};
-    if (step.emits) {
+    if (request.areas && !ways_ascend_) {
+        keep_areas(work_, ways, areas_);
+    } else if (step.emits) {
         const Scope scope(work_.scratch);
-        batch =
-            write_batch(work_, table_,
-                        request.lines ? make_lines(work_, ways) : make_areas(work_, ways, members_.finder));
+        batch = write_batch(work_, table_, make_ways(work_, ways, members_.finder));
     }
     if (step.builds)
         keep_members(work_, ways, wanted_, members_);
@@ -155,9 +168,7 @@ Batch Passes::run(const Slice &slice) {
     return {};
 }
 
-Batch Passes::advance() {
-    if (!has_begun_)
-        begin_step();
+Batch Passes::advance_in_chunks() {
     const Element kind = steps_.front().kind;
     while (chunk_ < chunks.size() && !(kind == ELEMENT_NODE && steps_.front().builds) &&
            !chunks.may_have(chunk_, kind))
@@ -167,24 +178,32 @@ Batch Passes::advance() {
         return {};
     }
     const Chunk &chunk = chunks.open(chunk_, kind, !element_);
-    const Scope scope(work_.scratch);
     if (element_ == chunk.count.elements[kind]) {
         end_chunk(chunk);
         return {};
     }
-    const uint32_t count = slice_size(chunk);
-    try {
-        Batch batch = run(slice_of(chunk, kind, element_, count));
-        work_.check();
-        element_ += count;
-        halvings_ -= halvings_ && count < chunk.count.elements[kind] / 64;
-        return batch;
-    } catch (const OutOfRoom &) {
-        if (count == 1)
-            throw;
-        halvings_++;
+    return take_slice(chunk.count.elements[kind], chunk.count.bytes[kind],
+                      [&](uint32_t size) { return run(slice_of(chunk, kind, element_, size)); });
+}
+
+Batch Passes::advance_in_areas() {
+    if (element_ == sorted_areas_.count) {
+        end_step();
         return {};
     }
+    return take_slice(sorted_areas_.count, sorted_areas_.count * size_t{USUAL_WAY}, [&](uint32_t size) {
+        return write_batch(work_, table_,
+                           make_sorted_areas(work_, sorted_areas_, element_, size, members_.finder));
+    });
+}
+
+Batch Passes::advance() {
+    const double began = seconds_now();
+    if (!has_begun_)
+        begin_step();
+    Batch batch = steps_.front().sorts ? advance_in_areas() : advance_in_chunks();
+    work_.account.seconds += seconds_now() - began;
+    return batch;
 }
 
 } // namespace gpu

@@ -7,12 +7,16 @@
  *   wanted    relations: which ways are members
  *   members   ways: the geometry of those (and the lines)
  *
+ * Areas come in the order of their ids. Where the file's ways do not, the pass over them keeps each area, and
+ * one more step sorts and emits those.
+ *
  * A slice that does not fit in the budget is tried again at half its size. */
 #ifndef SELION_CUDA_PASSES_H
 #define SELION_CUDA_PASSES_H
 
 #include "cuda/batch.h"
 #include "cuda/chunks.h"
+#include "cuda/stages.h"
 
 namespace gpu {
 
@@ -35,19 +39,23 @@ class Passes {
     struct Step {
         Element kind;
         bool builds, emits; /* the index for this kind; the layer's features */
+        bool sorts = false; /* it goes over the kept areas, not the chunks */
     };
 
     void begin_step();
     void end_step();
     void end_chunk(const Chunk &chunk);
-    uint32_t slice_size(const Chunk &chunk) const;
+    template <class Run> Batch take_slice(uint32_t count, size_t bytes, Run run);
+    Batch advance_in_chunks();
+    Batch advance_in_areas();
     Batch run(const Slice &slice);
     Batch run_nodes(const Slice &slice);
     Batch run_ways(const Slice &slice);
 
     Work &work_;
     const unsigned layers_;
-    IdIndex nodes_, members_;
+    IdIndex nodes_, members_, areas_;
+    IdRun sorted_areas_ = {};
     Arena wanted_memory_;
     WantedWays wanted_ = {};
     bool is_built_[ELEMENT_KINDS] = {};

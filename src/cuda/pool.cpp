@@ -34,10 +34,22 @@ struct Stock {
     std::atomic<size_t> allocated = 0;
     std::mutex lock; /* for the rest */
     bool keeps_spares = false;
+    size_t count = 0;
     std::vector<Spare> spares, released;
 
+    /* Each list has room for every allocation, so that giving one back cannot fail. */
+    void *allocate(size_t size) {
+        const std::lock_guard<std::mutex> guard(lock);
+        for (std::vector<Spare> *list : {&spares, &released})
+            if (list->capacity() <= count)
+                list->reserve(2 * count + 1);
+        void *memory = device_allocate(size);
+        count += memory != nullptr;
+        return memory;
+    }
     void free(Spare spare) {
         device_free(spare.memory);
+        count--;
         allocated -= spare.size;
     }
     void put(std::vector<Spare> &list, Spare spare) {
@@ -93,7 +105,7 @@ Allocation Pool::take_spare(size_t size) {
 }
 
 Allocation Pool::allocate(size_t size) {
-    void *memory = stock_->allocated + size <= budget_ ? device_allocate(size) : nullptr;
+    void *memory = stock_->allocated + size <= budget_ ? stock_->allocate(size) : nullptr;
     if (!memory)
         return {};
     peak_ = std::max(peak_, stock_->allocated += size);

@@ -79,8 +79,9 @@ void collect_parts(Work &work, const Relations relations, const Indexed *const *
     for_each(work, present.count, [=] DEVICE(uint32_t i) {
         const Element kind = static_cast<Element>(relations.member_list[present.items[i]].kind);
         const Indexed *member = found[present.items[i]];
-        const MemberWay way =
-            kind == ELEMENT_WAY ? *member->way : MemberWay{&member->location, nullptr, 1, 0, false, false};
+        const WayRecord way = kind == ELEMENT_WAY
+                                  ? *member->way
+                                  : WayRecord{&member->location, nullptr, 1, 0, false, false, false, false};
         parts[i] = {way.vertices, way.vertex_count, member_path_kind(layer, kind, way.is_area)};
     });
     features.parts = regroup(work, relations.members, present.before, present.count);
@@ -98,7 +99,7 @@ void inherit_tags(Work &work, const Relations relations, const Indexed *const *f
     for_each(work, inherited.count, [=] DEVICE(uint32_t i) {
         if (donors[i] == NONE)
             return;
-        const MemberWay &donor = *found[donors[i]]->way;
+        const WayRecord &donor = *found[donors[i]]->way;
         Tags &tags = relations.elements.tags[i];
         String *out = strings + inherited.starts[i];
         for (uint32_t string = 0; string < 2 * donor.tag_count; string++)
@@ -122,12 +123,12 @@ void assemble_parts(Work &work, const Relations relations, const Indexed *const 
     uint32_t *donors = work.take_filled<uint32_t>(members.count, 0xff);
     for_each(work, used.count, [=] DEVICE(uint32_t i) {
         const uint32_t member = used.items[i], relation = ways.owners[i] = members.owner(member);
-        MemberWay &way = *found[member]->way;
+        WayRecord &way = *found[member]->way;
         ways.list[i] = {way.vertices, way.vertex_count, false};
         if (!relations.member_list[member].is_outer || !way.is_area)
             return;
         way.is_suppressed = true;
-        if (relations.routes[relation].inherits && way.tag_count)
+        if (relations.routes[relation].inherits && way.can_donate_tags)
             atomic_min(donors + relation, member);
     });
     inherit_tags(work, relations, found, donors);
@@ -140,6 +141,19 @@ void assemble_parts(Work &work, const Relations relations, const Indexed *const 
     });
     features.parts = rings_by_relation(work, rings);
     features.part_list = parts;
+}
+
+/* This comes last: a polygon is judged by the tags that it inherits, and suppresses its outer ways either
+ * way. */
+Features apply_filter(Work &work, const Features features, selion_layer layer) {
+    const FilterTerms filter = work.filter;
+    bool *are_kept = work.take<bool>(features.parts.count);
+    for_each(work, features.parts.count, [=] DEVICE(uint32_t i) {
+        are_kept[i] = terms_accept(filter, ELEMENT_RELATION, layer == SELION_MULTIPOLYGONS, features.tags[i]);
+        if (!are_kept[i])
+            features.problems[i] = 0;
+    });
+    return keep_features(work, features, are_kept);
 }
 
 } // namespace
@@ -171,7 +185,7 @@ Features make_relations(Work &work, const Slice &slice, selion_layer layer, IdFi
             problems != 1 << SELION_MISSING_MEMBER)
             problems |= 1 << SELION_EMPTY_RELATION;
     });
-    return features;
+    return work.filter.expression_count ? apply_filter(work, features, layer) : features;
 }
 
 } // namespace gpu

@@ -48,8 +48,7 @@ Rings pick_rings(Work &work, const Rings &rings, const uint32_t *items, uint32_t
     return to;
 }
 
-Ranges rings_by_relation(Work &work, const Rings &all) {
-    const Rings rings = all;
+Ranges rings_by_relation(Work &work, const Rings rings) {
     uint32_t *starts = work.take<uint32_t>(rings.relation_count + 1);
     for_each(work, rings.relation_count + 1, [=] DEVICE(uint32_t relation) {
         starts[relation] = first_where(rings.count, [&](uint32_t i) { return rings.owners[i] >= relation; });

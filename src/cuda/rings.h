@@ -18,7 +18,7 @@ struct Rings {
 
 Rings take_rings(Work &work, uint32_t count, uint32_t relation_count);
 Rings pick_rings(Work &work, const Rings &rings, const uint32_t *items, uint32_t count);
-Ranges rings_by_relation(Work &work, const Rings &rings);
+Ranges rings_by_relation(Work &work, Rings rings);
 /* Sorts a list of rings by their relation, and keeps the order within each. */
 void sort_by_relation(Work &work, const Rings &rings, uint32_t *items);
 

@@ -1,7 +1,8 @@
 /* Finds each ring's container, all at once, and from that its shell.
  *
- * Ranks and the curve are those of nesting.h, but run on from relation to relation, and the tree holds every
- * ring from the start. A search leaves out smaller rings, and other relations', by their ranks. */
+ * The ranks, the curve and the search are those of nesting.h, but run on from relation to relation, and the
+ * tree holds every ring from the start. A search leaves out smaller rings, and other relations', by their
+ * ranks. */
 #include "cuda/rings.h"
 
 namespace gpu {
@@ -21,32 +22,31 @@ struct Shapes {
     }
 };
 
-struct Candidate {
-    LatticeBox box;
-    uint32_t lowest_rank, highest_rank;
-};
-
 struct Candidates {
-    Candidate *nodes;
+    CandidateNode *nodes;
+    uint32_t *highest_ranks; /* under each node */
     uint32_t leaves;
     const uint32_t *ranked;
     uint32_t *rank_of, *leaf_of;
 };
 
 struct AreaTerms {
-    double terms[TEAM_SIZE];
+    enum : uint32_t { COUNT = 8 * TEAM_SIZE };
+    double terms[COUNT];
 };
 
 /* The lanes work out the terms, and the leader adds them in order. */
 DEVICE void measure_area(const Ring &ring, AreaTerms &state, uint64_t *key) {
     double sum = 0;
-    for (uint32_t first = 0; first < ring.count; first += TEAM_SIZE) {
+    for (uint32_t first = 0; first < ring.count; first += AreaTerms::COUNT) {
+        const uint32_t count = MIN(ring.count - first, uint32_t{AreaTerms::COUNT});
         all_lanes([&](uint32_t lane) {
-            state.terms[lane] = first + lane < ring.count ? ring_area_term(&ring, first + lane) : 0;
+            for (uint32_t i = lane; i < count; i += TEAM_SIZE)
+                state.terms[i] = ring_area_term(&ring, first + i);
         });
         leader([&] {
-            for (const double term : state.terms)
-                sum += term;
+            for (uint32_t i = 0; i < count; i++)
+                sum += state.terms[i];
         });
     }
     leader([&] { *key = area_key(sum); });
@@ -83,60 +83,70 @@ Candidates build_candidates(Work &work, const Shapes shapes) {
     sort_by(work, along_curve, count, 64, [=] DEVICE(uint32_t i) { return curve_position(shapes.box(i)); });
     sort_by_relation(work, shapes.rings, along_curve);
 
-    const Candidates tree = {work.take<Candidate>(2 * size_t{leaves}), leaves, ranked,
-                             work.take<uint32_t>(count), work.take<uint32_t>(count)};
+    const Candidates tree = {work.take<CandidateNode>(2 * size_t{leaves}),
+                             work.take<uint32_t>(2 * size_t{leaves}),
+                             leaves,
+                             ranked,
+                             work.take<uint32_t>(count),
+                             work.take<uint32_t>(count)};
     for_each(work, count, [=] DEVICE(uint32_t i) {
         tree.rank_of[ranked[i]] = i;
         tree.leaf_of[along_curve[i]] = leaves + i;
     });
     for_each(work, leaves, [=] DEVICE(uint32_t i) {
-        const uint32_t rank = i < count ? tree.rank_of[along_curve[i]] : 0;
-        tree.nodes[leaves + i] = i < count ? Candidate{shapes.box(along_curve[i]), rank, rank}
-                                           : Candidate{lattice_box_empty(), NO_RING, 0};
+        const uint32_t rank = tree.highest_ranks[leaves + i] = i < count ? tree.rank_of[along_curve[i]] : 0;
+        tree.nodes[leaves + i] = i < count ? CandidateNode{shapes.box(along_curve[i]), rank}
+                                           : CandidateNode{lattice_box_empty(), NO_RING};
     });
     for (uint32_t width = leaves / 2; width; width /= 2)
         for_each(work, width, [=] DEVICE(uint32_t i) {
-            const Candidate a = tree.nodes[2 * (width + i)], b = tree.nodes[2 * (width + i) + 1];
-            tree.nodes[width + i] = {lattice_box_union(a.box, b.box), MIN(a.lowest_rank, b.lowest_rank),
-                                     MAX(a.highest_rank, b.highest_rank)};
+            const uint32_t node = width + i;
+            const CandidateNode a = tree.nodes[2 * node], b = tree.nodes[2 * node + 1];
+            tree.nodes[node] = {lattice_box_union(a.box, b.box), MIN(a.lowest_rank, b.lowest_rank)};
+            tree.highest_ranks[node] = MAX(tree.highest_ranks[2 * node], tree.highest_ranks[2 * node + 1]);
         });
     return tree;
 }
 
-/* NO_RING also for a container that nesting.h would not have classified yet, since that counts as a hole. */
-DEVICE uint32_t find_container(const Shapes &shapes, const Candidates &tree, uint32_t ring) {
+struct Sides {
+    Side of_lanes[TEAM_SIZE];
+};
+
+/* ring_contains, with a share of the outer ring's segments for each lane. */
+DEVICE bool team_finds_inside(const Ring outer, const LatticeBox *tree, const Ring inner, Sides &sides) {
+    const uint32_t leaves = segment_tree_leaves(outer.count), shares = MIN(leaves, uint32_t{TEAM_SIZE});
+    Probe probe;
+    for (uint32_t next = 0; next_probe(&inner, &next, &probe);) {
+        const uint32_t on_boundary = lanes_where([&](uint32_t lane) {
+            sides.of_lanes[lane] = lane < shares
+                                       ? subtree_side(&outer, tree, shares + lane, leaves / shares, probe)
+                                       : SIDE_OUTSIDE;
+            return sides.of_lanes[lane] == SIDE_BOUNDARY;
+        });
+        if (!on_boundary)
+            return count_bits(
+                       lanes_where([&](uint32_t lane) { return sides.of_lanes[lane] == SIDE_INSIDE; })) %
+                   2;
+    }
+    return false;
+}
+
+/* All of a team's lanes go through the search alike. NO_RING also for a container that nesting.h would not
+ * have classified yet, since that counts as a hole. */
+DEVICE uint32_t find_container(const Shapes &shapes, const Candidates &tree, uint32_t ring, Sides &sides) {
     const Rings &rings = shapes.rings;
     const uint32_t relation = rings.owners[ring];
     const uint32_t end = first_where(rings.count, [&](uint32_t i) { return rings.owners[i] > relation; });
     const uint32_t first = first_where(end, [&](uint32_t rank) {
         return rings.owners[rank] == relation && shapes.areas[tree.ranked[rank]] >= shapes.areas[ring];
     });
-    const LatticeBox box = shapes.box(ring);
-    uint32_t stack[64], depth = 0, best = end;
-    for (uint32_t node = tree.leaf_of[ring]; node > 1; node /= 2)
-        stack[depth++] = node ^ 1;
-    for (uint32_t i = 0; i < depth / 2; i++) { /* The nearest first. */
-        const uint32_t node = stack[i];
-        stack[i] = stack[depth - 1 - i];
-        stack[depth - 1 - i] = node;
-    }
-    while (depth) {
-        const uint32_t node = stack[--depth];
-        const Candidate candidate = tree.nodes[node];
-        if (candidate.lowest_rank >= best || candidate.highest_rank < first ||
-            !lattice_box_covers(candidate.box, box))
-            continue;
-        if (node < tree.leaves) {
-            const uint32_t lower = 2 * node + (tree.nodes[2 * node].lowest_rank != candidate.lowest_rank);
-            stack[depth++] = lower ^ 1;
-            stack[depth++] = lower;
-            continue;
-        }
-        const uint32_t outer = tree.ranked[candidate.lowest_rank];
-        if (ring_contains(&rings.list[outer], shapes.tree(outer), &rings.list[ring]))
-            best = candidate.lowest_rank;
-    }
-    const uint32_t container = best == end ? NO_RING : tree.ranked[best];
+    ContainerSearch search;
+    search_start(&search, tree.nodes, tree.leaves, tree.leaf_of[ring], end);
+    for (uint32_t rank; (rank = search_next(&search, tree.highest_ranks, first)) != NO_RING;)
+        if (team_finds_inside(rings.list[tree.ranked[rank]], shapes.tree(tree.ranked[rank]), rings.list[ring],
+                              sides))
+            search.best = rank;
+    const uint32_t container = search.best == end ? NO_RING : tree.ranked[search.best];
     return container != NO_RING && shapes.areas[container] == shapes.areas[ring] && container > ring
                ? NO_RING
                : container;
@@ -177,8 +187,10 @@ uint32_t *find_shells(Work &work, const Rings &rings) {
     const Shapes shapes = measure_shapes(work, pick_rings(work, rings, nesting.items, nesting.count));
     const Candidates tree = build_candidates(work, shapes);
     uint32_t *containers = work.take<uint32_t>(nesting.count);
-    for_each(work, nesting.count,
-             [=] DEVICE(uint32_t i) { containers[i] = find_container(shapes, tree, i); });
+    for_each_team<Sides>(work.card.stream, nesting.count, [=] DEVICE(uint32_t i, Sides & sides) {
+        const uint32_t container = find_container(shapes, tree, i, sides);
+        leader([&] { containers[i] = container; });
+    });
     const bool *are_holes = find_holes(work, containers, nesting.count);
     for_each(work, nesting.count, [=] DEVICE(uint32_t i) {
         if (are_holes[i])

@@ -1,28 +1,12 @@
-/* What the elements of a slice become, before it is written as a batch. */
+/* Makes features of the nodes, ways and relations of a slice. */
 #ifndef SELION_CUDA_STAGES_H
 #define SELION_CUDA_STAGES_H
 
 #include "cuda/elements.h"
+#include "cuda/feature_set.h"
 #include "cuda/id_index.h"
-#include "osm/wkb_writer.h"
 
 namespace gpu {
-
-struct Part {
-    const Location *vertices;
-    uint32_t count;
-    PathKind kind;
-};
-
-/* An element with no parts gives no row, but may have problems. */
-struct Features {
-    Element element;
-    const int64_t *ids;
-    const Tags *tags;
-    uint8_t *problems; /* a bit for each selion_problem */
-    Ranges parts;
-    const Part *part_list;
-};
 
 /* Nodes */
 
@@ -35,7 +19,7 @@ struct Nodes {
 };
 
 Nodes read_nodes(Work &work, const Slice &slice);
-Features make_points(Work &work, const Nodes &nodes);
+Features make_points(Work &work, Nodes nodes);
 
 /* Ways */
 
@@ -52,12 +36,12 @@ struct WantedWays {
     }
 };
 
-/* A way that outlives its chunk, for relations. */
-struct MemberWay {
+/* A way that outlives its chunk: a member of relations, or an area that waits to be sorted. */
+struct WayRecord {
     const Location *vertices;
-    String *strings; /* each key and its value, for an area that can donate its tags */
+    String *strings; /* each key and its value; only an area has any */
     uint32_t vertex_count, tag_count;
-    bool is_area, is_suppressed;
+    bool is_area, lacks_nodes, can_donate_tags, is_suppressed;
 };
 
 struct WayRequest {
@@ -72,17 +56,17 @@ struct Ways {
     Ranges references;
     Location *vertices; /* each way's, from where its references start */
     uint32_t *vertex_counts;
-    bool *are_areas;
+    bool *are_areas, *are_features; /* the latter of the layer that was asked for */
 };
 
-Ways read_ways(Work &work, const Slice &slice, const WayRequest &request);
-Features make_lines(Work &work, const Ways &ways);
-/* Of areas with one id that follow each other, the first is taken. */
-Features make_areas(Work &work, const Ways &ways, IdFinder members);
-void keep_members(Work &work, const Ways &ways, WantedWays wanted, IdIndex &members);
-
-/* The same ways by ascending id. */
-Slice sort_ways(Work &work, const Slice &slice);
+Ways read_ways(Work &work, Slice slice, const WayRequest &request);
+/* The features among them. Areas are looked up among the members, which may have been suppressed. */
+Features make_ways(Work &work, Ways ways, IdFinder members);
+/* These add records to an index. */
+void keep_members(Work &work, Ways ways, WantedWays wanted, IdIndex &members);
+void keep_areas(Work &work, const Ways &ways, IdIndex &areas);
+/* From some of the records of a run. Of areas with one id the first is taken. */
+Features make_sorted_areas(Work &work, IdRun run, uint32_t first, uint32_t count, IdFinder members);
 
 /* Relations */
 

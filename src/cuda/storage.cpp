@@ -1,7 +1,5 @@
 #include "cuda/storage.h"
 
-#include <sys/mman.h>
-
 namespace gpu {
 namespace {
 
@@ -13,18 +11,19 @@ uint8_t *allocate_on_host(size_t size) {
     void *memory = aligned_alloc(alignment, round_up(size, alignment));
     if (!memory)
         throw std::bad_alloc();
-    if (alignment == HUGE_PAGE)
-        madvise(memory, size, MADV_HUGEPAGE);
+    prefer_huge_pages(memory, size);
     return static_cast<uint8_t *>(memory);
 }
 
 /* Each task has a huge page to itself, so that no two wait for the same fault. */
 void ferry_pieces(Work &work, size_t size, const std::function<void(const Ferry &, size_t, size_t)> &carry) {
     device_wait(work.card.stream);
+    const double began = seconds_now();
     work.with_ferries(round_up(size, HUGE_PAGE) / HUGE_PAGE, [&](size_t task, int number) {
         for (size_t at = task * HUGE_PAGE; at < std::min(size, (task + 1) * HUGE_PAGE); at += FERRY_SIZE)
             carry(work.card.ferries[number], at, std::min<size_t>(FERRY_SIZE, size - at));
     });
+    work.account.copying_seconds += seconds_now() - began;
 }
 
 } // namespace

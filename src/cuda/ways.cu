@@ -1,17 +1,9 @@
-/* Resolves ways, and makes lines, areas and the members of relations from them. */
+/* Resolves ways, and makes lines, areas and records of them. */
 #include "cuda/packed.h"
 #include "cuda/stages.h"
 
 namespace gpu {
 namespace {
-
-DEVICE bool is_line(const Profile *profile, const Ways &ways, uint32_t way) {
-    return !ways.are_areas[way] && way_earns_line(profile, ways.elements.tags[way]);
-}
-
-DEVICE bool is_polygon(const Profile *profile, const Ways &ways, uint32_t way) {
-    return ways.are_areas[way] && area_earns_polygon(profile, ways.elements.tags[way]);
-}
 
 /* Locations that the way itself stores come before those of its nodes. */
 DEVICE bool take_stored_locations(ByteRange latitudes, ByteRange longitudes, const Grid &grid,
@@ -42,46 +34,49 @@ bool *drop_unwanted(Work &work, const Elements elements, uint32_t count, const W
     return have_area_tags;
 }
 
-/* `judge` gives a way's problem, or else whether it is taken. */
-enum Verdict : uint8_t { LEFT_OUT = SELION_PROBLEM_COUNT, TAKEN };
+/* A way's share of the features. */
+struct Prospect {
+    bool is_feature, lacks_nodes;
+    Part part;
+};
 
-template <class Judge> Features make_features(Work &work, const Ways ways, Judge judge) {
-    uint8_t *problems = work.take<uint8_t>(ways.references.count);
-    const Selection taken = select(work, ways.references.count, [=] DEVICE(uint32_t way) {
-        const int verdict = judge(way);
-        const uint32_t count = ways.vertex_counts[way];
-        problems[way] = verdict == LEFT_OUT ? 0
-                        : verdict != TAKEN  ? 1 << verdict
-                        : !count            ? 1 << SELION_SHORT_WAY
-                                            : (count < ways.references.size(way)) << SELION_MISSING_NODES;
-        return verdict == TAKEN && count;
+template <class Describe>
+Features make_features(Work &work, uint32_t count, const int64_t *ids, const Tags *tags, IdFinder members,
+                       Describe describe) {
+    uint8_t *problems = work.take<uint8_t>(count);
+    const Selection taken = select(work, count, [=] DEVICE(uint32_t i) {
+        const Prospect way = describe(i);
+        const Indexed *member =
+            way.is_feature && way.part.kind == PATH_SHELL ? members.find(ids[i]) : nullptr;
+        const bool is_suppressed = member && member->way->is_suppressed;
+        problems[i] = !way.is_feature   ? 0
+                      : is_suppressed   ? 1 << SELION_SUPPRESSED_OUTER
+                      : !way.part.count ? 1 << SELION_SHORT_WAY
+                                        : way.lacks_nodes << SELION_MISSING_NODES;
+        return way.is_feature && !is_suppressed && way.part.count;
     });
     Part *parts = work.take<Part>(taken.count);
-    for_each(work, taken.count, [=] DEVICE(uint32_t i) {
-        const uint32_t way = taken.items[i];
-        parts[i] = {ways.vertices + ways.references.starts[way], ways.vertex_counts[way],
-                    ways.are_areas[way] ? PATH_SHELL : PATH_LINE};
-    });
-    return {ELEMENT_WAY,
-            ways.elements.ids,
-            ways.elements.tags,
-            problems,
-            {taken.before, ways.references.count, taken.count},
-            parts};
+    for_each(work, taken.count, [=] DEVICE(uint32_t i) { parts[i] = describe(taken.items[i]).part; });
+    return {ELEMENT_WAY, ids, tags, problems, {taken.before, count, taken.count}, parts};
 }
 
-/* A record is a MemberWay, its vertices, its strings and their bytes. With `record` null it only measures. */
-DEVICE size_t write_member(const Profile *profile, const Ways &ways, uint32_t way, MemberWay *record) {
+/* A record is a WayRecord, its vertices, its strings and their bytes. With `record` null it only measures. */
+DEVICE size_t write_record(const Profile *profile, const Ways &ways, uint32_t way, WayRecord *record) {
     const Tags tags = ways.elements.tags[way];
     const uint32_t count = ways.vertex_counts[way];
-    const uint32_t tag_count = ways.are_areas[way] && has_kept_tag(profile, tags) ? tags.count : 0;
+    const uint32_t tag_count = ways.are_areas[way] ? tags.count : 0;
     const size_t strings_at = sizeof *record + count * sizeof(Location);
     uint8_t *out = reinterpret_cast<uint8_t *>(record);
     if (record) {
         Location *vertices = reinterpret_cast<Location *>(record + 1);
-        *record = {
-            vertices, reinterpret_cast<String *>(out + strings_at), count, tag_count, ways.are_areas[way],
-            false};
+        *record = {vertices,
+                   reinterpret_cast<String *>(out + strings_at),
+                   count,
+                   tag_count,
+                   ways.are_areas[way],
+                   count < ways.references.size(way),
+                   tag_count && has_kept_tag(profile, tags),
+                   false};
         for (uint32_t i = 0; i < count; i++)
             vertices[i] = ways.vertices[ways.references.starts[way] + i];
     }
@@ -97,23 +92,56 @@ DEVICE size_t write_member(const Profile *profile, const Ways &ways, uint32_t wa
     return size;
 }
 
+void keep_records(Work &work, const Ways ways, const Selection kept, IdIndex &index) {
+    if (!kept.count)
+        return;
+    const Profile *profile = work.profile;
+    const Ranges words = ranges_of(work, kept.count, [=] DEVICE(uint32_t i) {
+        return (write_record(profile, ways, kept.items[i], nullptr) + sizeof(uint64_t) - 1) /
+               sizeof(uint64_t);
+    });
+    int64_t *ids = work.take<int64_t>(kept.count);
+    Indexed *values = work.take<Indexed>(kept.count);
+    uint64_t *records = index.memory.take<uint64_t>(words.total);
+    for_each(work, kept.count, [=] DEVICE(uint32_t i) {
+        ids[i] = ways.elements.ids[kept.items[i]];
+        values[i].way = reinterpret_cast<WayRecord *>(records + words.starts[i]);
+        write_record(profile, ways, kept.items[i], values[i].way);
+    });
+    index.add(work, ids, values, kept.count);
+}
+
+/* Settles from their references which ways are areas, and which are features. */
+void judge_ways(Work &work, const Ways ways, const int64_t *node_ids, const WayRequest request) {
+    const Profile *profile = work.profile;
+    const FilterTerms filter = work.filter;
+    for_each(work, ways.references.count, [=] DEVICE(uint32_t way) {
+        const int64_t *nodes = node_ids + ways.references.starts[way];
+        const uint32_t count = ways.references.size(way);
+        Tags &tags = ways.elements.tags[way];
+        tags.of_area = ways.are_areas[way] &= way_is_closed(nodes, count);
+        ways.are_features[way] = (tags.of_area ? request.areas && area_earns_polygon(profile, tags)
+                                               : request.lines && way_earns_line(profile, tags)) &&
+                                 terms_accept(filter, ELEMENT_WAY, way_encloses(nodes, count), tags);
+    });
+}
+
 } // namespace
 
-Ways read_ways(Work &work, const Slice &whole, const WayRequest &request) {
-    const Slice slice = whole;
+Ways read_ways(Work &work, const Slice slice, const WayRequest &request) {
     const Elements elements = read_elements(work, slice, ELEMENT_WAY);
     bool *are_areas = drop_unwanted(work, elements, slice.count, request);
     const Packed packed = open_packed(work, elements.field(WAY_NODES), slice.count, true);
     const Ranges references = packed.numbers;
     int64_t *ids = read_ids(work, packed);
-    for_each(work, slice.count, [=] DEVICE(uint32_t way) {
-        are_areas[way] &= way_is_closed(ids + references.starts[way], references.size(way));
-        elements.tags[way].of_area = are_areas[way];
-    });
-
     /* Each location takes the place of its id. */
-    const Ways ways = {elements, references, reinterpret_cast<Location *>(ids),
-                       work.take<uint32_t>(slice.count), are_areas};
+    const Ways ways = {elements,
+                       references,
+                       reinterpret_cast<Location *>(ids),
+                       work.take<uint32_t>(slice.count),
+                       are_areas,
+                       work.take<bool>(slice.count)};
+    judge_ways(work, ways, ids, request);
     const IdFinder nodes = request.nodes;
     for_each(work, references.total, [=] DEVICE(uint32_t i) {
         const Indexed *node = nodes.find(ids[i]);
@@ -133,58 +161,48 @@ Ways read_ways(Work &work, const Slice &whole, const WayRequest &request) {
     return ways;
 }
 
-Features make_lines(Work &work, const Ways &all) {
-    const Ways ways = all;
-    const Profile *profile = work.profile;
-    return make_features(work, ways, [=] DEVICE(uint32_t way) -> int {
-        return is_line(profile, ways, way) ? TAKEN : LEFT_OUT;
-    });
+Features make_ways(Work &work, const Ways ways, IdFinder members) {
+    return make_features(work, ways.references.count, ways.elements.ids, ways.elements.tags, members,
+                         [=] DEVICE(uint32_t way) -> Prospect {
+                             const uint32_t count = ways.vertex_counts[way];
+                             return {ways.are_features[way],
+                                     count < ways.references.size(way),
+                                     {ways.vertices + ways.references.starts[way], count,
+                                      ways.are_areas[way] ? PATH_SHELL : PATH_LINE}};
+                         });
 }
 
-Features make_areas(Work &work, const Ways &all, IdFinder members) {
-    const Ways ways = all;
-    const Profile *profile = work.profile;
-    return make_features(work, ways, [=] DEVICE(uint32_t way) -> int {
-        const int64_t *ids = ways.elements.ids;
-        if (!is_polygon(profile, ways, way))
-            return LEFT_OUT;
-        for (uint32_t earlier = way; earlier-- && ids[earlier] == ids[way];)
-            if (is_polygon(profile, ways, earlier))
-                return LEFT_OUT;
-        const Indexed *member = members.find(ids[way]);
-        return member && member->way->is_suppressed ? int{SELION_SUPPRESSED_OUTER} : int{TAKEN};
-    });
-}
-
-void keep_members(Work &work, const Ways &all, WantedWays wanted, IdIndex &members) {
-    const Ways ways = all;
-    const Profile *profile = work.profile;
+void keep_members(Work &work, const Ways ways, WantedWays wanted, IdIndex &members) {
     const Selection kept = select(work, ways.references.count, [=] DEVICE(uint32_t way) {
         return ways.vertex_counts[way] && wanted.has(ways.elements.ids[way]);
     });
-    if (!kept.count)
-        return;
-    const Ranges words = ranges_of(work, kept.count, [=] DEVICE(uint32_t i) {
-        return (write_member(profile, ways, kept.items[i], nullptr) + sizeof(uint64_t) - 1) /
-               sizeof(uint64_t);
-    });
-    int64_t *ids = work.take<int64_t>(kept.count);
-    Indexed *values = work.take<Indexed>(kept.count);
-    uint64_t *records = members.memory.take<uint64_t>(words.total);
-    for_each(work, kept.count, [=] DEVICE(uint32_t i) {
-        ids[i] = ways.elements.ids[kept.items[i]];
-        values[i].way = reinterpret_cast<MemberWay *>(records + words.starts[i]);
-        write_member(profile, ways, kept.items[i], values[i].way);
-    });
-    members.add(work, ids, values, kept.count);
+    keep_records(work, ways, kept, members);
 }
 
-Slice sort_ways(Work &work, const Slice &slice) {
-    const uint32_t *order = order_of_ids(work, read_element_ids(work, slice), slice.count);
-    const Entry *unsorted = slice.entries;
-    Entry *entries = work.take<Entry>(slice.count);
-    for_each(work, slice.count, [=] DEVICE(uint32_t i) { entries[i] = unsorted[order[i]]; });
-    return {slice.raw, slice.blocks, slice.strings, entries, slice.count};
+void keep_areas(Work &work, const Ways &ways, IdIndex &areas) {
+    const bool *are_features = ways.are_features;
+    const Selection kept =
+        select(work, ways.references.count, [=] DEVICE(uint32_t way) { return are_features[way]; });
+    keep_records(work, ways, kept, areas);
+}
+
+Features make_sorted_areas(Work &work, const IdRun run, uint32_t first, uint32_t count, IdFinder members) {
+    const Ranges strings = ranges_of(
+        work, count, [=] DEVICE(uint32_t i) { return 2 * size_t{run.values[first + i].way->tag_count}; });
+    const uint32_t *pairs = counting(work, strings.total);
+    int64_t *ids = work.take<int64_t>(count);
+    Tags *tags = work.take<Tags>(count);
+    for_each(work, count, [=] DEVICE(uint32_t i) {
+        const WayRecord &way = *run.values[first + i].way;
+        ids[i] = run.id_at(first + i);
+        tags[i] = {way.strings, pairs, way.tag_count, true};
+    });
+    return make_features(work, count, ids, tags, members, [=] DEVICE(uint32_t i) -> Prospect {
+        const WayRecord &way = *run.values[first + i].way;
+        return {first + i == 0 || run.id_at(first + i - 1) != ids[i],
+                way.lacks_nodes,
+                {way.vertices, way.vertex_count, PATH_SHELL}};
+    });
 }
 
 } // namespace gpu

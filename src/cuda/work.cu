@@ -13,8 +13,6 @@ void Work::check() {
         throw Declined{"a block looks damaged"};
     case UNUSUAL:
         throw Declined{"a block has an unusual encoding"};
-    case TANGLED:
-        throw Declined{"a huge relation's rings can only be chained one way at a time"};
     default:
         throw Declined{"a position is at the edge of what the target CRS can show"};
     }

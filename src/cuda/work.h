@@ -14,12 +14,20 @@ namespace gpu {
 
 enum : uint32_t { NONE = UINT32_MAX };
 
+/* For a layer's notes. */
+struct Account {
+    double seconds, waiting_seconds, copying_seconds; /* in all; for blocks; to and from the host */
+    size_t spilled_bytes, ways_chained_on_host;
+};
+
 struct Work {
     Card &card;
     Pool &pool;
     Arena scratch;
     int threads;
-    const Profile *profile; /* on the device */
+    const Profile *profile; /* on the device, like the filter */
+    FilterTerms filter;
+    Account account;
     std::mutex ferry_lock;
 
     template <class T> T *take(size_t count) {
@@ -30,10 +38,13 @@ struct Work {
         device_fill(card.stream, items, byte, count * sizeof(T));
         return items;
     }
-    template <class T> T *upload(const std::vector<T> &items, Arena &arena) {
-        T *copy = arena.take<T>(items.size());
-        device_copy(card.stream, copy, items.data(), items.size() * sizeof(T));
+    template <class T> T *upload(const T *items, size_t count, Arena &arena) {
+        T *copy = arena.take<T>(count);
+        device_copy(card.stream, copy, items, count * sizeof(T));
         return copy;
+    }
+    template <class T> T *upload(const std::vector<T> &items, Arena &arena) {
+        return upload(items.data(), items.size(), arena);
     }
     template <class T> std::vector<T> download(const T *items, size_t count) {
         std::vector<T> copy(count);
@@ -116,6 +127,10 @@ struct Selection {
     uint32_t *items;
     uint32_t count;
     uint32_t *before; /* for each item, and for the end, how many were selected before it */
+
+    DEVICE bool has(uint32_t item) const {
+        return before[item + 1] != before[item];
+    }
 };
 
 template <class Holds> Selection select(Work &work, uint32_t count, Holds holds) {

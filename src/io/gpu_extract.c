@@ -81,6 +81,7 @@ void gpu_extract_start(GpuExtract *extract, selion_layer layer, GpuOutput output
 }
 
 void gpu_extract_stop(GpuExtract *extract) {
+    extract->module->stop(extract->gpu);
     extract_stop(extract->cpu);
 }
 

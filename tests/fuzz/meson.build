@@ -7,3 +7,8 @@ foreach name, under_test : {'filter': osm_dependency, 'pbf': io_dependency, 'geo
                target_type: get_option('fuzz') ? 'executable' : 'static_library',
                link_args: '-fsanitize=fuzzer')
 endforeach
+foreach name, source : {'gpu': 'gpu.c', 'inflate': 'inflate.cpp'}
+  build_target('fuzz_' + name, source, dependencies: [both_devices, dependency('zlib')],
+               target_type: get_option('fuzz') ? 'executable' : 'static_library',
+               override_options: 'cpp_std=gnu++17', link_args: '-fsanitize=fuzzer')
+endforeach

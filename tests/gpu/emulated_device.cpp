@@ -1,5 +1,6 @@
 /* The GPU module with host memory for device memory and host loops for kernels, for tests without a GPU. */
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 #include <utility>
 
@@ -7,6 +8,7 @@
 #include "cuda/chains.cu"
 #include "cuda/columns.cu"
 #include "cuda/elements.cu"
+#include "cuda/feature_set.cu"
 #include "cuda/geometry.cu"
 #include "cuda/id_index.cu"
 #include "cuda/inflate.cu"
@@ -16,28 +18,38 @@
 #include "cuda/relations.cu"
 #include "cuda/rings.cu"
 #include "cuda/shells.cu"
+#include "cuda/tag_map.cu"
 #include "cuda/ways.cu"
 #include "cuda/work.cu"
 
 namespace gpu {
 
+struct EmulatedCard : Card {
+    uint32_t flag = NO_TROUBLE;
+    uint8_t pinned[FERRIES][FERRY_SIZE];
+};
+
+static std::atomic<EmulatedCard *> idle_card;
+
 Card *card_open() {
-    Card *card = new Card{0, "an emulated GPU", nullptr, {}, {}, {new uint32_t}};
-    for (Ferry &ferry : card->ferries)
-        ferry.bytes = new uint8_t[FERRY_SIZE];
+    EmulatedCard *card = idle_card.exchange(nullptr);
+    if (!card)
+        card = new EmulatedCard;
+    static_cast<Card &>(*card) = {0, "emulation", nullptr, {}, {}, {&card->flag}};
+    for (size_t i = 0; i < FERRIES; i++)
+        card->ferries[i].bytes = card->pinned[i];
     return card;
 }
 
 void card_close(Card *card) noexcept {
-    for (const Ferry &ferry : card->ferries)
-        delete[] ferry.bytes;
-    delete card->alarm.flag;
-    delete card;
+    delete idle_card.exchange(static_cast<EmulatedCard *>(card));
 }
 
 UsingCard::UsingCard(int number) noexcept : number_(number), previous_(number) {}
 
-UsingCard::~UsingCard() = default;
+UsingCard::~UsingCard() {
+    number_ = previous_;
+}
 
 size_t device_free_memory() {
     return size_t{4} << 30;

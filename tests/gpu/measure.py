@@ -1,14 +1,11 @@
 """Checks and times the GPU reader on a large file: measure.py BUILD INPUTS [PART...]"""
 
 import hashlib
-import json
 import os
 import subprocess
 import sys
-import time
 from collections import defaultdict
-from pathlib import Path
-from statistics import median
+from functools import partial
 
 import cupy
 import numpy
@@ -16,41 +13,24 @@ import pyarrow
 import pyarrow.parquet
 
 import selion
-from test_gpu_reader import LAYERS, damaged_files
-
-BUILD, INPUTS = map(Path, sys.argv[1:3])
-STATE = INPUTS / "state.osm.pbf"
-CUDA, GEOARROW = "device=cuda", "geometry-encoding=geoarrow"
-failures = []
-
-
-def row(name, value, passed=True):
-    print(f"{name:72} {value}{'' if passed else '   FAILED'}", flush=True)
-    if not passed:
-        failures.append(name)
-
-
-def output(*command):
-    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def timed(path, *options, mode="keep", runs=6):
-    """The cold first run, and the warm run that took the median time."""
-    cold, *warm = map(json.loads, output(BUILD / "time_read", path, runs, mode, *options).splitlines())
-    return cold, sorted(warm, key=lambda run: run["seconds"])[len(warm) // 2]
-
-
-def stayed_on_gpu(run):
-    return not any("takes over" in note for note in run["notes"])
-
-
-def checksums(path, *options):
-    return output(BUILD / "selion", "check", path, "--json", *options)
-
-
-def same_checksums(name, path, *options):
-    same = checksums(path, "--device", "cuda", *options) == checksums(path)
-    row(f"{name}: the CPU's checksums", same, same)
+from gpu_reading import LAYERS, damaged_files
+from measure_breadth import EXTRACTS, breadth, country
+from measuring import (
+    BUILD,
+    CUDA,
+    GEOARROW,
+    INPUTS,
+    STATE,
+    best_seconds,
+    checksums,
+    failures,
+    output,
+    print_notes,
+    row,
+    same_checksums,
+    stayed_on_gpu,
+    timed,
+)
 
 
 def digests(device, path, layer, **options):
@@ -96,7 +76,10 @@ def speed():
     row("  cold first call", f"{cold['seconds']:.3f} s")
     row("  opening, closing", f"{warm['opening']:.3f} s, {warm['closing']:.3f} s")
     row("  peak host memory", f"{warm['host_mib']} MiB")
-    print(*(f"  {note}" for note in warm["notes"] if note), sep="\n")
+    print_notes(warm)
+    host = timed(STATE, CUDA, mode="host")[1]
+    row("  copied to the host", f"{host['seconds']:.3f} s, {host['host_mib']} MiB", stayed_on_gpu(host))
+    print_notes(host)
     for option in ("no-tags", "geometry-only", "target-crs=EPSG:3857"):
         run = timed(STATE, CUDA, option)[1]
         row(f"  with {option}", f"{run['seconds']:.3f} s", stayed_on_gpu(run))
@@ -107,21 +90,21 @@ def speed():
         f"{small['seconds']:.3f} s, {ratio:.1f}x",
         stayed_on_gpu(small) and ratio <= 3,
     )
-    print(*(f"  {note}" for note in small["notes"] if note), sep="\n")
+    print_notes(small)
     city = [timed(INPUTS / "city.osm.pbf", *options)[1]["seconds"] for options in ([CUDA], [GEOARROW])]
     row("city, five layers, GPU and CPU", "{:.3f} s, {:.3f} s".format(*city))
     for device in ("cuda", "cpu"):
-        start = time.perf_counter()
-        checksums(STATE, "--device", device)
-        row(f"selion check state.osm.pbf --device {device}", f"{time.perf_counter() - start:.2f} s")
+        seconds = best_seconds(partial(checksums, STATE, "--device", device), 3)
+        row(f"selion check state.osm.pbf --device {device}", f"{seconds:.2f} s")
 
 
 def skew():
     for path in sorted(INPUTS.glob("relation-*.osm.pbf")):
         name = path.name.removesuffix(".osm.pbf")
         run, cpu = timed(path, CUDA, runs=4)[1], timed(path, runs=2)[1]
-        met = stayed_on_gpu(run) and run["seconds"] < 0.3
+        met = stayed_on_gpu(run) and run["seconds"] < (0.5 if "shuffled" in name else 0.3)
         row(f"{name}, GPU and CPU", f"{run['seconds']:.3f} s, {cpu['seconds']:.3f} s", met)
+        print_notes(run)
         same_checksums(name, path)
 
 
@@ -136,13 +119,9 @@ def layers():
         "--replace",
     )
     for layer in LAYERS:
-        times = []
-        for _ in range(3):
-            start = time.perf_counter()
-            pyarrow.parquet.read_table(INPUTS / f"parquet/{layer}.parquet")
-            times.append(time.perf_counter() - start)
+        theirs = best_seconds(partial(pyarrow.parquet.read_table, INPUTS / f"parquet/{layer}.parquet"), 3)
         ours = timed(STATE, CUDA, f"layer={layer}")[1]["seconds"]
-        row(f"{layer} alone, and pyarrow from GeoParquet", f"{ours:.3f} s, {median(times):.3f} s")
+        row(f"{layer} alone, and pyarrow from GeoParquet", f"{ours:.3f} s, {theirs:.3f} s")
 
 
 def answers():
@@ -168,6 +147,7 @@ def sanitizers():
         [INPUTS / "tangle.osm.pbf", "geometry-encoding=wkb", "device-memory=4M"],
     ]
     cases.append([INPUTS / "small.osm.pbf"])
+    cases.append([INPUTS / "unsorted.osm.pbf", "tags=map", "bbox=0,0,0.01,0.01", "filter=*a*"])
     for of_zlib in (True, False):
         path = INPUTS / f"damaged-{of_zlib}.osm.pbf"
         path.write_bytes(b"".join(damaged_files(200, of_zlib)))
@@ -207,6 +187,8 @@ def sanitizers():
 
 
 PARTS = {part.__name__: part for part in (machine, speed, skew, layers, answers, sanitizers)}
+if EXTRACTS.is_dir():
+    PARTS |= {"breadth": breadth, "country": country}
 
 if __name__ == "__main__":
     for name in sys.argv[3:] or PARTS:

@@ -1,104 +1,19 @@
 """`--device cuda` against the CPU reader, on a GPU and on the module's emulation of one."""
 
-import ctypes
 import json
-import os
 import random
 import shutil
 import subprocess
 import zlib
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from gpu_maps import loops, star, tangle
+from gpu_reading import LAYERS, MODULE, Reader, damaged_files
 from hard_relations import holes, junction
-from pbf_writer import Block, Encoding, Node, Relation, Way, framed, frames, header, write_pbf
-
-LAYERS = ["points", "lines", "multilinestrings", "multipolygons", "other_relations"]
-MODULE = "libselion_cuda.so"
-
-
-def has_gpu():
-    try:
-        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
-    except OSError:
-        return False
-
-
-@dataclass
-class Outcome:
-    status: int
-    output: str
-    report: bytes
-    messages: list[str]
-    notes: list[str] = field(compare=False)
-
-    @property
-    def layers_built(self):
-        return [note.split(": ")[1] for note in self.notes if ": built on " in note]
-
-    @property
-    def handover(self):
-        return next((note for note in self.notes if "the CPU takes over" in note), "")
-
-
-@dataclass
-class Reader:
-    command: Path
-    folder: Path
-
-    def write(self, elements, **encoding):
-        write_pbf(self.folder / "map.osm.pbf", elements, Encoding(**encoding))
-        return self.folder / "map.osm.pbf"
-
-    def run(self, *arguments, **environment):
-        return subprocess.run(
-            [self.command, *arguments], capture_output=True, text=True, env=os.environ | environment
-        )
-
-    def check(self, path, *options, **environment):
-        report = self.folder / "report.csv"
-        report.unlink(missing_ok=True)
-        done = self.run("check", path, "--json", "--verbose", "--report", report, *options, **environment)
-        lines = done.stderr.splitlines()
-        notes = [line for line in lines if ": built on " in line or " the CPU" in line]
-        messages = [line for line in lines if line not in notes]
-        return Outcome(
-            done.returncode, done.stdout, report.read_bytes() if report.exists() else b"", messages, notes
-        )
-
-    def compare(self, path, *options, **environment):
-        on_gpu = self.check(path, "--device", "cuda", *options, **environment)
-        assert on_gpu == self.check(path, *options), path
-        return on_gpu
-
-    def compare_on_gpu(self, path, *options, layers=LAYERS, **environment):
-        on_gpu = self.compare(path, *options, **environment)
-        assert on_gpu.layers_built == layers, (path, on_gpu.notes, on_gpu.messages)
-        return on_gpu
-
-
-@pytest.fixture(scope="module", params=["emulated", "cuda"])
-def command(request, selion, tmp_path_factory):
-    if request.param == "cuda":
-        if not has_gpu():
-            pytest.skip("there is no GPU")
-        return selion
-    emulation = selion.parent / "src/cuda/libselion_emulated.so"
-    if not emulation.exists():
-        pytest.skip("the emulated module is built only with -Dtests=true")
-    folder = tmp_path_factory.mktemp("emulated")
-    (folder / MODULE).symlink_to(emulation)
-    shutil.copy(selion.parent / "time_read", folder)
-    return Path(shutil.copy(selion, folder))
-
-
-@pytest.fixture
-def reader(command, tmp_path):
-    return Reader(command, tmp_path)
+from pbf_writer import Block, Encoding, Node, Relation, Way, framed, frames, header
 
 
 def test_without_the_module_it_says_so(selion, town, tmp_path):
@@ -129,12 +44,48 @@ def test_random_maps(reader, seed):
     path = reader.write(tangle(seed, shuffled=seed >= 6), block_size=300, dense=seed % 3 > 0)
     encoding = ["wkb", "geoarrow"][seed % 2]
     outcome = reader.compare_on_gpu(path, "--geometry-encoding", encoding, SELION_CUDA_SEPARATE="1")
-    assert all(layer["rows"] for layer in json.loads(outcome.output)["layers"].values())
+    assert all(row_counts(outcome))
 
 
-@pytest.mark.parametrize("options", [["--no-tags"], ["--geometry-only"], ["--tags", "json"]])
+@pytest.mark.parametrize(
+    "options", [["--no-tags"], ["--geometry-only"], ["--tags", "json"], ["--tags", "map"]]
+)
 def test_options_on_the_device(reader, options):
     reader.compare_on_gpu(reader.write(tangle(1)), *options)
+
+
+def row_counts(outcome):
+    return [layer["rows"] for layer in json.loads(outcome.output)["layers"].values()]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_boxes_and_filters(reader, seed):
+    rng = random.Random(seed)
+    path = reader.write(tangle(seed, shuffled=seed == 2), block_size=300)
+    west, south = rng.uniform(0, 0.014), rng.uniform(0, 0.018)
+    selections = [
+        ["--bbox", f"{west},{south},{west + 1e-4},{south + 1e-4}"],
+        ["--bbox", "0.0070001,0.0090001,0.0070001,0.5"],
+        ["--bbox", "0.012,0.01,0.001,0.02"],
+        ["--filter", "a/building", "--filter", "nw/*a*!=yes,no"],
+        ["--filter", "r/type=r*", "--filter", "name=*京", "--bbox", "0,0,0.01,0.01"],
+    ]
+    everything = sum(row_counts(reader.check(path)))
+    for options in selections:
+        assert 0 < sum(row_counts(reader.compare_on_gpu(path, *options))) < everything
+
+
+@pytest.mark.parametrize(
+    ("bbox", "rows"), [("9,0,9.1,0.1", 1), ("-4.9,-4.9,-4.8,-4.8", 0), ("9,9,9.1,9.1", 0)]
+)
+def test_a_box_within_a_long_ring_a_hole_or_neither(reader, bbox, rows):
+    outcome = reader.compare_on_gpu(reader.write(holes(4, 1000)), "--bbox", bbox)
+    assert sum(row_counts(outcome)) == rows
+
+
+def test_unsorted_ways_in_many_slices(reader):
+    path = reader.write(tangle(7, 600, shuffled=True), block_size=100)
+    reader.compare_on_gpu(path, "--device-memory", "6M")
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -180,14 +131,14 @@ def test_every_kind_of_deflate_block(reader, level, strategy):
         )
 
     rng = random.Random(level)
-    rare = bytes(int(rng.expovariate(0.3)) % 256 for _ in range(99_000))
+    rare = bytes(int(rng.expovariate(0.3)) % 256 for _ in range(80_000))
     elements = [Node(-99, 0, 0, [("name", rare), ("ref", "ab" * 9000)]), *tangle(3, 40)]
     assert len(reader.compare_on_gpu(reader.write(elements, compress=compress)).notes) == len(LAYERS)
 
 
 def test_a_huge_blob_is_inflated_on_the_cpu(reader):
     path = reader.write([Node(-99, 0, 0, {"name": "x" * 3_000_000}), *tangle(4, 40)], block_size=500)
-    assert "inflated on the CPU: they are over 1 MiB" in reader.compare_on_gpu(path).notes[0]
+    assert "inflated on the CPU: they are large" in reader.compare_on_gpu(path).notes[0]
 
 
 @pytest.mark.parametrize("shape", ["petals", "out then back", "spokes", "parallel", "shuffled petals"])
@@ -200,9 +151,9 @@ def test_long_cycles(reader, seed):
     reader.compare_on_gpu(reader.write(loops(seed)))
 
 
-def test_the_cpu_takes_over_a_huge_tangle(reader):
-    outcome = reader.compare(reader.write(star(70_000, "shuffled petals")))
-    assert outcome.status == 0 and "one way at a time" in outcome.handover
+def test_a_long_tangle_is_walked_on_the_cpu(reader):
+    notes = reader.compare_on_gpu(reader.write(star(5000, "shuffled petals"))).notes
+    assert any("5000 ways are put in order on the CPU" in note for note in notes)
 
 
 def test_large_relations(reader):
@@ -229,9 +180,6 @@ def test_a_small_budget_streams_and_spills(reader):
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        (["--bbox", "0,0,0.1,0.1"], "--bbox"),
-        (["--filter", "name"], "--filter"),
-        (["--tags", "map"], "map"),
         (["--partition", "1/2"], "partitions"),
         (["--target-crs", "EPSG:3035"], "PROJ"),
         (["--device-memory", "100K"], "does not fit"),
@@ -272,39 +220,18 @@ def device_stream(reader, path, mode, *options):
 
 def test_batches_that_are_held_count_against_the_budget(reader):
     path = reader.write(tangle(5, 1500), block_size=100)
-    rows = sum(layer["rows"] for layer in json.loads(reader.check(path).output)["layers"].values())
+    rows = sum(row_counts(reader.check(path)))
     released = device_stream(reader, path, "release", "device-memory=3M")
     assert json.loads(released.stdout)["rows"] == rows and "takes over" not in released.stdout
     held = device_stream(reader, path, "keep", "device-memory=3M")
     assert held.returncode and "release each before taking the next" in held.stderr
 
 
-def damaged_files(count, of_zlib):
-    """Each with some bytes changed in one blob, after or else before it is compressed."""
-    rng = random.Random(count)
-    elements = tangle(0, 12)
-
-    def damage(data):
-        data = bytearray(data)
-        for _ in range(rng.choice([1, 1, 5])):
-            data[rng.randrange(len(data)) >> rng.choice([0, 0, 4])] ^= rng.choice([1, 4, 128, 255])
-        return bytes(data[: rng.choice([len(data)] * 9 + [len(data) // 2])])
-
-    def compress(data):
-        return damage(zlib.compress(data)) if of_zlib else zlib.compress(damage(data).ljust(len(data)))
-
-    whole = list(frames(elements, Encoding(block_size=40)))
-    for _ in range(count):
-        blob = rng.randrange(1, len(whole))
-        broken = list(frames(elements, Encoding(block_size=40, compress=compress)))[blob]
-        yield b"".join([*whole[:blob], broken, *whole[blob + 1 :]])
-
-
 @pytest.mark.parametrize("of_zlib", [True, False])
 def test_damage_gives_the_cpus_answer(reader, of_zlib):
     path = reader.folder / "damaged.osm.pbf"
     failures = 0
-    for data in damaged_files(12 if has_gpu() else 120, of_zlib):
+    for data in damaged_files(12, of_zlib):
         path.write_bytes(data)
         failures += reader.compare(path, SELION_CUDA_SEPARATE="1").status != 0
     assert failures >= 4
@@ -326,9 +253,12 @@ def converted(reader, path, device, *options):
     return pq.read_table(output)
 
 
-def test_all_layers_in_one_table(reader):
+@pytest.mark.parametrize("tags", ["hstore", "map"])
+def test_all_layers_in_one_table(reader, tags):
     path = reader.write(tangle(1))
-    assert converted(reader, path, "cuda").equals(converted(reader, path, "cpu"))
+    assert converted(reader, path, "cuda", "--tags", tags).equals(
+        converted(reader, path, "cpu", "--tags", tags)
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,17 @@
 /* Times reading a file's layers as device streams, and prints a line of JSON for each run.
  *
- *   time_read FILE RUNS keep|release [OPTION[=VALUE]...]
+ *   time_read FILE RUNS keep|release|host [OPTION[=VALUE]...]
  *
- * With "keep" the batches are all still there when the clock stops. */
+ * With "keep" the batches are all still there when the clock stops. With "host" they come in host memory,
+ * and are released. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 
+#include "../drain.h"
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/error.h"
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static void print_note(void *context, const char *text) {
     (void)context;
@@ -36,21 +32,29 @@ static bool read_layer(selion_reader *reader, selion_layer layer, Buffer *kept, 
     return ok;
 }
 
-static bool time_run(const char *path, const selion_options *options, bool keeps, Error *error) {
+static bool read_to_host(selion_reader *reader, selion_layer layer, Error *error) {
+    const int code = drain_layer(reader, layer, &(int64_t){0});
+    return !code || fail(error, code, "%s", strerror(code));
+}
+
+static bool time_run(const char *path, const selion_options *options, const char *mode, Error *error) {
+    const bool keeps = strcmp(mode, "keep") == 0, to_host = strcmp(mode, "host") == 0;
     Buffer kept = {0};
     printf("{\"notes\": [");
-    const double start = now();
+    const double start = seconds_now();
     selion_reader *reader = selion_open(path, options, error);
-    const double opened = now();
+    const double opened = seconds_now();
     bool ok = reader;
     uint64_t rows = 0;
     for (int layer = 0; ok && layer < SELION_LAYER_COUNT; layer++) {
-        ok = !selion_has_layer(reader, layer) || read_layer(reader, layer, keeps ? &kept : NULL, error);
+        ok = !selion_has_layer(reader, layer) ||
+             (to_host ? read_to_host(reader, layer, error)
+                      : read_layer(reader, layer, keeps ? &kept : NULL, error));
         rows += selion_get_summary(reader)->rows[layer];
     }
-    const double read = now();
+    const double read = seconds_now();
     selion_close(reader);
-    const double closed = now();
+    const double closed = seconds_now();
     for (size_t i = 0; i < BUFFER_COUNT(&kept, struct ArrowArray); i++)
         BUFFER_ITEMS(&kept, struct ArrowArray)[i].release(BUFFER_ITEMS(&kept, struct ArrowArray) + i);
     buffer_free(&kept);
@@ -66,7 +70,7 @@ int main(int count, char **arguments) {
     Error error;
     selion_options *options = selion_options_new();
     bool ok = (count >= 4 && options) ||
-              fail(&error, EINVAL, "usage: time_read FILE RUNS keep|release [OPTION...]");
+              fail(&error, EINVAL, "usage: time_read FILE RUNS keep|release|host [OPTION...]");
     if (ok)
         selion_options_set_callbacks(options, &(selion_callbacks){.note = print_note});
     for (int i = 4; ok && i < count; i++) {
@@ -74,7 +78,7 @@ int main(int count, char **arguments) {
         ok = selion_options_set(options, name, arguments[i], &error);
     }
     for (long run = 0; ok && run < strtol(arguments[2], NULL, 10); run++)
-        ok = time_run(arguments[1], options, strcmp(arguments[3], "keep") == 0, &error);
+        ok = time_run(arguments[1], options, arguments[3], &error);
     if (!ok)
         fprintf(stderr, "%s\n", error.message);
     selion_options_free(options);

@@ -1,0 +1,54 @@
+"""What the measurements share. They take the arguments BUILD INPUTS [PART...]"""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+BUILD, INPUTS = map(Path, sys.argv[1:3])
+STATE = INPUTS / "state.osm.pbf"
+CUDA, GEOARROW = "device=cuda", "geometry-encoding=geoarrow"
+failures = []
+
+
+def row(name, value, passed=True):
+    print(f"{name:60} {value}{'' if passed else '   FAILED'}", flush=True)
+    if not passed:
+        failures.append(name)
+
+
+def output(*command):
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def best_seconds(action, runs):
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def timed(path, *options, mode="keep", runs=6):
+    """The cold first run, and the warm run that took the median time."""
+    cold, *warm = map(json.loads, output(BUILD / "time_read", path, runs, mode, *options).splitlines())
+    return cold, sorted(warm, key=lambda run: run["seconds"])[len(warm) // 2]
+
+
+def print_notes(run):
+    print(*(f"  {note}" for note in run["notes"] if note), sep="\n")
+
+
+def stayed_on_gpu(run):
+    return not any("takes over" in note for note in run["notes"])
+
+
+def checksums(path, *options):
+    return output(BUILD / "selion", "check", path, "--json", *options)
+
+
+def same_checksums(name, path, *options):
+    same = checksums(path, "--device", "cuda", *options) == checksums(path, *options)
+    row(f"{name}: the CPU's checksums", same, same)
