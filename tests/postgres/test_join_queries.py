@@ -206,6 +206,8 @@ def parts(db):
 def test_partitioned_tables(db, parts):
     for query in [*join_types("parts", "small", ON).values(), *join_types("small", "parts", ON).values()]:
         check(db, query, workers=[0, 4])
+    db.execute("CREATE INDEX ON parts USING gist (geom); SET enable_nestloop = off")
+    check(db, f"SELECT a.id, b.id FROM small a JOIN parts b ON {ON} WHERE a.id < 9")
     db.execute("SET enable_partitionwise_join = on; SET enable_hashjoin = off; SET enable_mergejoin = off")
     check(db, f"SELECT a.name, b.name FROM parts a JOIN parts b ON a.id = b.id AND {ON}")
     check(db, f"SELECT a::text, b.id FROM parts a JOIN parts b ON a.id = b.id AND {ON}")

@@ -1,5 +1,6 @@
 extension_sources += files(
   'ahead.c',
+  'buckets.c',
   'build.c',
   'candidates.c',
   'condition.c',
@@ -13,6 +14,7 @@ extension_sources += files(
   'narrow.c',
   'narrow_path.c',
   'node.c',
+  'pack.c',
   'path.c',
   'plan.c',
   'probe.c',

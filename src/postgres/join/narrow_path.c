@@ -16,7 +16,8 @@ static CatalogFunction build_boxes = {EXTENSION_SELION, "selion_build_boxes"};
 
 /* The index's && if it holds the key's boxes, and else InvalidOid. */
 static Oid overlap_operator(IndexOptInfo *index, Node *key) {
-    if (index->relam != GIST_AM_OID || index->indpred || !match_index_to_operand(key, 0, index) ||
+    if (index->relam != GIST_AM_OID || !index->amhasgetbitmap || index->indpred ||
+        !match_index_to_operand(key, 0, index) ||
         get_typlen(get_atttype(index->indexoid, 1)) != sizeof(FloatBox))
         return InvalidOid;
     Oid type = index->opcintype[0];
