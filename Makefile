@@ -127,6 +127,7 @@ test-sanitized: setup-test $(VENV)/ready
 test-threads: setup-test $(BUILD)/town.osm.pbf
 	@$(MAKE) program BUILD=$(BUILD)/threads MESON_FLAGS="$(INSTRUMENTED) -Db_sanitize=thread -Doptimization=0"
 	setarch -R $(BUILD)/threads/selion check --threads 4 $(BUILD)/town.osm.pbf
+	SELION_STORE_BYTES=500000 setarch -R $(BUILD)/threads/selion check --threads 4 $(BUILD)/town.osm.pbf
 	setarch -R $(BUILD)/threads/selion convert --threads 4 --replace $(BUILD)/town.osm.pbf $(BUILD)/threads/town/
 
 fuzz-build: setup-test

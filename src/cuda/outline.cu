@@ -30,7 +30,7 @@ template <bool LISTS> struct BlockWalk {
     DEVICE bool walk_strings(ByteRange table) {
         const auto add = [&](const uint8_t *start, uint32_t size) {
             if (LISTS)
-                outline.strings[next.strings] = {start, size, 0, 0, 0};
+                outline.strings[next.strings] = {start, size, 0, 0, 0, 0};
             next.strings++;
         };
         for (WireField field; bytes_left(table); take_short_fields(table, TABLE_STRING, add)) {

@@ -120,19 +120,21 @@ bool message_join(ByteRange bytes, Message *message, Buffer *room, Error *error)
 }
 
 bool block_read_tags(const Block *block, const Profile *profile, const Message *element, Buffer *pairs,
-                     Tags *tags, Error *error) {
+                     Tags *tags, Traits *traits, Error *error) {
     ByteRange keys = element->fields[FIELD_KEYS], values = element->fields[FIELD_VALUES];
     uint32_t *out = buffer_reserve(pairs, 2 * bytes_size(keys) * sizeof *out);
     if (!out)
         return fail_memory(error);
     uint32_t count = 0;
+    Traits found = 0;
     for (uint64_t key, value; bytes_left(keys) || bytes_left(values); count++) {
         if (!wire_small_varint(&keys, &key) || !wire_small_varint(&values, &value))
             return fail(error, EBADMSG, "an element's keys and values do not pair up");
-        if (!block_take_tag(block, profile, key, value, out + 2 * count, error))
+        if (!block_take_tag(block, profile, key, value, out + 2 * count, &found, error))
             return false;
     }
     *tags = (Tags){.strings = BUFFER_ITEMS(&block->strings, String), .pairs = out, .count = count};
+    *traits = found;
     return true;
 }
 

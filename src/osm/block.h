@@ -80,14 +80,16 @@ static inline String *block_string(const Block *block, uint64_t index, Error *er
     return NULL;
 }
 
-/* Checks a tag's indexes, judges its key, and writes the pair. */
+/* Checks a tag's indexes, judges its key, writes the pair, and adds its traits. */
 static inline bool block_take_tag(const Block *block, const Profile *profile, uint64_t key_index,
-                                  uint64_t value_index, uint32_t *pair, Error *error) {
-    String *key = block_string(block, key_index, error);
-    if (!key || !block_string(block, value_index, error))
+                                  uint64_t value_index, uint32_t *pair, Traits *traits, Error *error) {
+    String *key = block_string(block, key_index, error),
+           *value = key ? block_string(block, value_index, error) : NULL;
+    if (UNLIKELY(!value))
         return false;
     if (UNLIKELY(!(key->flags & KEY_JUDGED)))
         judge_key(profile, key);
+    *traits |= tag_traits(profile, key, value);
     pair[0] = (uint32_t)key_index;
     pair[1] = (uint32_t)value_index;
     return true;
@@ -95,7 +97,7 @@ static inline bool block_take_tag(const Block *block, const Profile *profile, ui
 
 /* Decodes the tags of a node, way or relation just past the end of `pairs`, without extending it. */
 bool block_read_tags(const Block *block, const Profile *profile, const Message *element, Buffer *pairs,
-                     Tags *tags, Error *error);
+                     Tags *tags, Traits *traits, Error *error);
 /* `numbers` is indexed by the Info message's field numbers. */
 bool block_make_metadata(const Block *block, const int64_t *numbers, Metadata *metadata, Error *error);
 bool block_read_metadata(Block *block, const Message *element, Metadata *metadata, Error *error);

@@ -68,7 +68,7 @@ static bool add_name(Parser *parser, const char *text, Name *name) {
     return true;
 }
 
-static const KeyRule no_rule = {.column = {-1, -1, -1, -1, -1}};
+static const KeyRule no_rule = {.column = {-1, -1, -1, -1, -1}, .traits = EVERY_LAYER | TRAIT_KEPT};
 
 static KeyRule *find_key(Profile *profile, const char *text) {
     const String key = string_of(text);
@@ -122,7 +122,7 @@ static bool add_attribute(Parser *parser, char *key) {
     KeyRule *rule = add_key(parser, key);
     if (!rule)
         return false;
-    rule->dropped_from_areas = false;
+    rule->traits |= TRAIT_KEPT;
     if (rule->column[parser->layer] >= 0 || !wants_column(parser->options, COLUMN_TAG))
         return true;
     rule->column[parser->layer] = (int16_t)parser->profile->layers[parser->layer].column_count;
@@ -137,14 +137,15 @@ static bool add_area_tag(Parser *parser, char *value) {
     if (!rule)
         return false;
     if (!value)
-        return rule->makes_area = true;
+        return rule->traits |= TRAIT_AREA;
     if (profile->area_tag_count == MAX_AREA_TAGS)
         return fail(parser->error, EINVAL, "there are more key=value pairs than the limit of %d",
                     MAX_AREA_TAGS);
-    rule->makes_area_by_value = true;
+    value = trim(value);
+    rule->telling_sizes |= size_bit(strlen(value));
     AreaTag *tag = &profile->area_tags[profile->area_tag_count++];
     tag->key = (uint16_t)(rule - profile->keys);
-    return add_name(parser, trim(value), &tag->value);
+    return add_name(parser, value, &tag->value);
 }
 
 static bool add_ignored(Parser *parser, char *key) {
@@ -157,7 +158,7 @@ static bool add_ignored(Parser *parser, char *key) {
 static bool add_insignificant(Parser *parser, char *key) {
     KeyRule *rule = add_key(parser, key);
     if (rule)
-        rule->insignificant_in |= 1 << parser->layer;
+        rule->traits &= ~(1 << parser->layer);
     return rule;
 }
 
@@ -278,7 +279,7 @@ static bool set(Parser *parser, char *name, char *value) {
         bool all = false;
         const bool ok = set_flag(parser, value, true, &all);
         for (int key = 0; all && key < profile->key_count; key++)
-            profile->keys[key].dropped_from_areas = false;
+            profile->keys[key].traits |= TRAIT_KEPT;
         return ok;
     }
     if (strcmp(name, "tags_format") == 0) {
@@ -336,8 +337,9 @@ static bool add_built_in_keys(Parser *parser) {
         KeyRule *rule = add_key(parser, dropped[i]);
         if (!rule)
             return false;
-        rule->dropped_from_areas = true;
+        rule->traits &= ~TRAIT_KEPT;
     }
+    profile->keys[KEY_AREA].telling_sizes = size_bit(strlen("yes")) | size_bit(strlen("no"));
     return true;
 }
 

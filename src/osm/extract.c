@@ -9,10 +9,13 @@ typedef struct {
     int from, to;
 } Step;
 
+enum { MOST_PASSES = 10 };
+
 /* clang-format off */
-#define RELATION_SCAN {&scan_pass, 0, 55}, {&relation_scan_pass, 55, 57}
+#define RELATION_SCAN {&scan_pass, 0, 55}, {&relation_scan_pass, 55, 57}, \
+    {&request_pass, 57, 57}, {&answer_pass, 57, 57}
 #define MEMBERS RELATION_SCAN, {&members_pass, 57, 82}
-static const Step layer_steps[SELION_LAYER_COUNT][8] = {
+static const Step layer_steps[SELION_LAYER_COUNT][MOST_PASSES] = {
     [SELION_POINTS] = {{&points_pass, 0, 55}},
     [SELION_LINES] = {RELATION_SCAN, {&lines_pass, 57, 82}},
     [SELION_MULTILINESTRINGS] = {MEMBERS, {&relations_pass, 82, 86}},
@@ -39,7 +42,7 @@ struct Extract {
     Index index;
     Worker *workers;
     int threads;
-    const Pass *built[8]; /* the index passes that have run to their end */
+    const Pass *built[MOST_PASSES]; /* the index passes that have run to their end */
     size_t built_count;
 
     selion_layer layer;
@@ -124,6 +127,10 @@ static IdMap *map_of(Extract *extract, const Pass *pass) {
     return pass && pass->map ? (IdMap *)((char *)&extract->index + pass->map) : NULL;
 }
 
+static bool has_spilled(const Index *index) {
+    return store_spilled_size(&index->store) || store_spilled_size(&index->node_store);
+}
+
 static bool begin_step(Extract *extract, Error *error) {
     Index *index = &extract->index;
     const Pass *pass = extract->step->pass;
@@ -137,7 +144,7 @@ static bool begin_step(Extract *extract, Error *error) {
     extract->tasks_taken = 0;
     const PipelinePlan plan = {.count = extract->task_count,
                                .threads = extract->threads,
-                               .backlog = index->store.spilled ? extract->threads + 1 : 0,
+                               .backlog = pass->emits && has_spilled(index) ? extract->threads + 1 : 0,
                                .consumer_helps = true,
                                .context = extract,
                                .run = run_task,
@@ -148,20 +155,32 @@ static bool begin_step(Extract *extract, Error *error) {
 
 static void note_spill(const Extract *extract) {
     const selion_callbacks *callbacks = &extract->index.options->callbacks;
-    if (extract->index.store.spilled && callbacks->note)
+    if (has_spilled(&extract->index) && callbacks->note)
         callbacks->note(callbacks->context,
-                        "the node locations do not fit in --memory; some are in a temporary file");
+                        "the file does not fit in --memory; the rest is in temporary files");
+}
+
+static bool finish_map(Extract *extract, IdMap *map, Error *error) {
+    Worker *worker = extract->workers;
+    if (map == &extract->index.nodes) {
+        const bool ok = id_map_finish(map, &worker->node_access, SHARE_BULK, error);
+        id_access_free(&worker->node_access);
+        return ok;
+    }
+    return id_map_finish(map, &worker->access, SHARE_ALL, error) &&
+           id_map_screen(map, &worker->access, extract->index.options->memory / 128, error);
 }
 
 static bool end_step(Extract *extract, Error *error) {
     extract_stop(extract);
     const Pass *pass = index_pass(extract);
     IdMap *map = map_of(extract, pass);
-    if (map &&
-        !id_map_finish(map, &extract->workers[0].access, pass == &scan_pass ? SHARE_BULK : SHARE_ALL, error))
+    if (map && !finish_map(extract, map, error))
         return false;
     if (pass && pass->end && !pass->end(&extract->index, error))
         return false;
+    if (pass && pass->repeats && pass->repeats(&extract->index))
+        return true;
     if (pass == &scan_pass)
         note_spill(extract);
     if (pass)
@@ -249,6 +268,9 @@ static bool plan_memory(const PbfFile *file, const ReadOptions *options, int *th
     const uint64_t left = options->memory - fixed;
     *threads = (int)MIN((uint64_t)options->threads, MAX(1, left / 2 / THREAD_MEMORY));
     *for_data = left - (uint64_t)*threads * THREAD_MEMORY;
+    const char *for_tests = getenv("SELION_STORE_BYTES");
+    if (for_tests)
+        *for_data = MIN(*for_data, strtoull(for_tests, NULL, 10));
     return true;
 }
 
@@ -269,7 +291,9 @@ Extract *extract_new(const PbfFile *file, const Profile *profile, const ReadOpti
                      .blobs = calloc(file->blob_count + 1, sizeof(BlobFacts))};
     index->full_batch_size = MIN(MAX(options->memory / 256, THREAD_MEMORY / 4), MAX_BATCH_TEXT / 2);
     const uint64_t for_caches = for_data / 8;
-    store_init(&index->store, for_data - for_caches);
+    index->budget.limit = for_data - for_caches;
+    store_init(&index->store, &index->budget);
+    store_init(&index->node_store, &index->budget);
     extract->workers = calloc((size_t)threads, sizeof(Worker));
     bool ok = (index->blobs && extract->workers) || fail_memory(error);
     for (; ok && extract->threads < threads; extract->threads++) {
@@ -278,6 +302,8 @@ Extract *extract_new(const PbfFile *file, const Profile *profile, const ReadOpti
         worker->simd = machine_simd();
         worker->access = (IdAccess){
             .store = &index->store, .simd = worker->simd, .cache_size = MIN(for_caches / threads, 64 << 20)};
+        worker->node_access = worker->access;
+        worker->node_access.store = &index->node_store;
         worker->features.profile = profile;
         worker->features.bbox = options->has_bbox ? options->bbox : NULL;
     }
@@ -293,9 +319,20 @@ static void worker_free(Worker *worker) {
     inflater_free(&worker->inflater);
     block_free(&worker->block);
     id_access_free(&worker->access);
+    id_access_free(&worker->node_access);
+    excerpt_cache_free(&worker->excerpt);
+    id_search_free(&worker->search);
     features_free(&worker->features);
-    for (size_t offset = offsetof(Worker, ids); offset < sizeof *worker; offset += sizeof(Buffer))
-        buffer_free((Buffer *)((char *)worker + offset));
+    Buffer *scratch[] = {&worker->ids,         &worker->values,         &worker->latitudes,
+                         &worker->longitudes,  &worker->pairs,          &worker->pending,
+                         &worker->records,     &worker->record_ids,     &worker->record_offsets,
+                         &worker->record_copy, &worker->record_strings, &worker->record_pairs,
+                         &worker->node_ids,    &worker->node_values,    &worker->vertices,
+                         &worker->rings,       &worker->assembly};
+    for (size_t i = 0; i < COUNT_OF(scratch); i++)
+        buffer_free(scratch[i]);
+    for (size_t i = 0; i < COUNT_OF(worker->info); i++)
+        buffer_free(&worker->info[i]);
 }
 
 void extract_free(Extract *extract) {
@@ -307,7 +344,9 @@ void extract_free(Extract *extract) {
     free(extract->workers);
     Index *index = &extract->index;
     filter_free(&index->filter);
-    store_free(&index->store);
+    store_clear(&index->store);
+    store_clear(&index->node_store);
+    excerpts_free(index);
     buffer_free(&index->blob_runs);
     buffer_free(&index->way_blobs);
     buffer_free(&index->relation_blobs);
@@ -317,6 +356,6 @@ void extract_free(Extract *extract) {
     id_map_free(&index->suppressed);
     id_map_free(&index->sorted_areas);
     free(index->blobs);
-    free(index->wanted_ways);
+    id_bits_free(&index->wanted_ways);
     free(extract);
 }

@@ -46,16 +46,30 @@ typedef struct {
     TextColumn map_keys, map_values; /* the tag list as a map: a cell per entry */
     size_t text_size;
     Buffer problems;
-    Buffer tag_numbers, key_hashes; /* scratch */
+    uint32_t routes[2][MAX_KEYS]; /* where a tag goes, by whether it is an area's and by its key */
+                                  /* The tags that wait to be written, all from one table of strings. */
+    Buffer promoted, listed;
+    size_t listed_room;
+    const String *strings;
+    Buffer z_pairs, key_hashes; /* scratch */
 } Features;
 
 void features_begin(Features *features, selion_layer layer);
 void features_free(Features *features);
 
+/* Room for the next path's vertices, which saves features_add_path a copy. Returns NULL when out of memory.
+ */
+static inline Location *features_path_room(Features *features, size_t count) {
+    return buffer_reserve(&features->vertices, (padded_ring_size(count) + VERTEX_STEP) * sizeof(Location));
+}
+
 /* A feature is its paths, then its row. */
 bool features_add_path(Features *features, PathKind kind, const Location *vertices, uint32_t count,
                        Error *error);
-bool features_add_row(Features *features, const Object *object, Error *error);
+/* The row's strings must last until features_write_tags, which is due before a row with another table of
+ * strings and before the features are used. */
+bool features_queue_row(Features *features, const Object *object, Error *error);
+bool features_write_tags(Features *features, Error *error);
 bool features_add_problem(Features *features, selion_problem problem, Element element, int64_t id,
                           Error *error);
 

@@ -8,6 +8,7 @@
 #define SELION_OSM_ID_MAP_H
 
 #include "base/machine.h"
+#include "osm/id_bits.h"
 #include "osm/location.h"
 #include "osm/store.h"
 
@@ -28,6 +29,7 @@ typedef struct {
     Buffer
         buckets; /* for each range of 2^bucket_shift ids, the last page that starts before or at its start */
     int bucket_shift;
+    IdBits present; /* see id_map_screen */
 } IdMap;
 
 /* One thread's scratch memory and its cache of spilled pages. */
@@ -44,13 +46,44 @@ bool id_map_add(IdMap *map, IdAccess *access, int64_t *ids, IdValue *values, siz
 /* Adds the entries of another map that is not finished. */
 bool id_map_append(IdMap *map, const IdMap *more, Error *error);
 bool id_map_finish(IdMap *map, IdAccess *access, StoreShare share, Error *error);
+/* These two replace a map with a finished one that is all in memory. Its pages are in `room`. */
+bool id_map_make(IdMap *map, Buffer *room, const int64_t *ascending, const IdValue *values, size_t count,
+                 Error *error);
+bool id_map_load_part(IdMap *part, Buffer *room, const IdMap *map, const Store *store, size_t first_page,
+                      size_t end_page, Error *error);
+/* Where a part ends that takes about this much memory to load. */
+size_t id_map_part_end(const IdMap *map, size_t first_page, size_t memory);
+
+/* Makes a finished map quick to search for ids that it lacks, with at most `memory` bytes. */
+bool id_map_screen(IdMap *map, IdAccess *access, uint64_t memory, Error *error);
 void id_map_free(IdMap *map);
 
 bool id_map_find(const IdMap *map, IdAccess *access, const int64_t *ids, size_t count, IdValue *values,
                  Error *error);
 
+/* The same in two steps, for a map that is all in memory. The values are then taken a few at a time and in
+ * order, and the next ones arrive from memory during the caller's work in between. It starts zeroed. */
+typedef struct {
+    Buffer groups, offsets;
+    SimdLevel simd;
+} IdSearch;
+
+bool id_search_start(IdSearch *search, const IdMap *map, SimdLevel simd, const int64_t *ids, size_t count,
+                     Error *error);
+/* Returns whether none is ID_ABSENT. */
+bool id_search_take(const IdSearch *search, size_t first, size_t count, IdValue *values);
+void id_search_free(IdSearch *search);
+
 static inline size_t id_map_page_count(const IdMap *map) {
     return BUFFER_COUNT(&map->pages, StoreRef);
+}
+
+static inline const int64_t *id_map_first_ids(const IdMap *map) {
+    return BUFFER_ITEMS(&map->first_ids, int64_t);
+}
+
+static inline bool id_map_may_have(const IdMap *map, int64_t id) {
+    return map->present.words ? id_bits_has(&map->present, id) : id_map_page_count(map) != 0;
 }
 
 /* Writes a page's entries in order; the arrays have room for ID_PAGE_ENTRIES. */

@@ -30,6 +30,12 @@ static inline const IdPage *id_page_resident(StoreRef ref) {
     return (const IdPage *)(uintptr_t)(ref - id_page_groups(ref));
 }
 
+static inline size_t id_page_spilled_size(StoreRef ref) {
+    return ref & STORE_SPILLED ? id_page_size(id_page_groups(ref)) : 0;
+}
+
+bool id_map_merge_runs(IdMap *map, IdAccess *access, StoreShare share, Error *error);
+
 /* A spilled page lasts until the next one is loaded. Returns NULL on failure. */
 const IdPage *id_page_load(IdAccess *access, StoreRef ref, Error *error);
 

@@ -7,8 +7,8 @@ static bool fail_off_globe(int64_t id, Error *error) {
     return fail(error, EBADMSG, "node %" PRId64 " is outside the range of longitudes and latitudes", id);
 }
 
-static bool wants_point(const Worker *worker, Tags tags) {
-    return node_earns_point(worker->index->profile, tags) &&
+ALWAYS_INLINE bool wants_point(const Worker *worker, Tags tags, Traits traits) {
+    return earns_feature(worker->index->profile, SELION_POINTS, traits) &&
            filter_accepts(&worker->index->filter, ELEMENT_NODE, false, tags);
 }
 
@@ -16,11 +16,15 @@ static bool wants_metadata(const Worker *worker) {
     return worker->index->profile->layers[SELION_POINTS].has_metadata;
 }
 
-static bool add_point(Worker *worker, size_t node, Tags tags, Metadata *metadata, Error *error) {
-    const Object object = {ELEMENT_NODE, BUFFER_ITEMS(&worker->ids, int64_t)[node], tags, metadata, false};
+ALWAYS_INLINE bool add_point(Worker *worker, size_t node, Tags tags, Metadata *metadata, Error *error) {
+    const Object object = {ELEMENT_NODE,
+                           BUFFER_ITEMS(&worker->ids, int64_t)[node],
+                           {tags.strings, tags.pairs, tags.count, false},
+                           metadata,
+                           false};
     return features_add_path(&worker->features, PATH_POINT,
                              &BUFFER_ITEMS(&worker->values, IdValue)[node].location, 1, error) &&
-           features_add_row(&worker->features, &object, error);
+           features_queue_row(&worker->features, &object, error);
 }
 
 static bool decode_plain_node(Worker *worker, const Message *node, bool emits, Error *error) {
@@ -38,10 +42,11 @@ static bool decode_plain_node(Worker *worker, const Message *node, bool emits, E
     if (!emits)
         return true;
     Tags tags;
+    Traits traits;
     Metadata metadata;
-    if (!block_read_tags(block, worker->index->profile, node, &worker->pairs, &tags, error))
+    if (!block_read_tags(block, worker->index->profile, node, &worker->pairs, &tags, &traits, error))
         return false;
-    return !wants_point(worker, tags) ||
+    return !wants_point(worker, tags, traits) ||
            ((!wants_metadata(worker) || block_read_metadata(block, node, &metadata, error)) &&
             add_point(worker, BUFFER_COUNT(&worker->ids, int64_t) - 1, tags, &metadata, error));
 }
@@ -124,7 +129,8 @@ static size_t skip_untagged(ByteRange *in) {
     return (size_t)(in->at - start);
 }
 
-static bool read_dense_tags(const Worker *worker, ByteRange *in, uint32_t *pairs, Tags *tags, Error *error) {
+ALWAYS_INLINE bool read_dense_tags(const Worker *worker, ByteRange *in, uint32_t *pairs, Tags *tags,
+                                   Traits *traits, Error *error) {
     *tags = (Tags){.strings = BUFFER_ITEMS(&worker->block.strings, String), .pairs = pairs};
     for (uint64_t key, value; bytes_left(*in); tags->count++) {
         if (!wire_small_varint(in, &key) || (key && !wire_small_varint(in, &value)))
@@ -132,7 +138,7 @@ static bool read_dense_tags(const Worker *worker, ByteRange *in, uint32_t *pairs
         if (!key)
             break;
         if (!block_take_tag(&worker->block, worker->index->profile, key, value, pairs + 2 * tags->count,
-                            error))
+                            traits, error))
             return false;
     }
     return true;
@@ -151,10 +157,11 @@ static bool add_dense_points(Worker *worker, const Message *dense, size_t first,
             ((node += skip_untagged(&in)) >= end || !bytes_left(in)))
             break;
         Tags tags;
+        Traits traits = 0;
         Metadata metadata;
-        if (!read_dense_tags(worker, &in, pairs, &tags, error))
+        if (!read_dense_tags(worker, &in, pairs, &tags, &traits, error))
             return false;
-        if (wants_point(worker, tags) &&
+        if (wants_point(worker, tags, traits) &&
             !((!wants_metadata(worker) || read_dense_metadata(worker, node - first, &metadata, error)) &&
               add_point(worker, node, tags, &metadata, error)))
             return false;
@@ -176,5 +183,5 @@ bool worker_decode_nodes(Worker *worker, bool emits, Error *error) {
                           : decode_plain_node(worker, &message, emits, error)))
             return false;
     }
-    return true;
+    return features_write_tags(&worker->features, error);
 }

@@ -3,6 +3,7 @@
 #define SELION_OSM_PASS_H
 
 #include "osm/deltas.h"
+#include "osm/excerpts.h"
 #include "osm/extract.h"
 #include "osm/filter.h"
 #include "osm/id_map.h"
@@ -14,7 +15,9 @@ typedef struct {
 } Slice;
 
 typedef struct {
-    Outline kept; /* in the Store, if there was room; else zero */
+    Outline outline; /* without its addresses */
+    StoreRef kept;   /* its places, then its bytes; or 0 if it has neither ways nor relations that count */
+    Buffer excerpts;
     uint32_t raw_size;
     bool has_ways, has_relations, ways_ascend;
     int64_t first_way, last_way;
@@ -22,32 +25,35 @@ typedef struct {
 
 /* What the passes so far have learnt. Tasks only read it, but for their own blobs' facts and `wanted_ways`.
  */
-typedef struct {
+typedef struct Index {
     const PbfFile *file;
     const Profile *profile;
     const ReadOptions *options;
     Filter filter;
     size_t full_batch_size;
-    Store store;
+    Budget budget;
+    Store store, node_store;
     bool builds_on_the_way; /* the running pass is to do the work of its `on_the_way` too */
     Buffer blob_runs;       /* Slice: the scan's tasks */
     BlobFacts *blobs;
     Buffer way_blobs, relation_blobs; /* size_t */
     bool ways_ascend;
     IdMap nodes;
+    NodeWindows windows;
     Buffer relation_slices;
-    uint64_t *wanted_ways; /* a bit per id, modulo their number */
-    uint64_t wanted_mask;
+    IdBits wanted_ways;
     IdMap members, suppressed, sorted_areas;
 } Index;
 
-typedef struct {
+typedef struct Worker {
     Index *index;
     SimdLevel simd;
     Inflater inflater;
     Block block;
     const BlobPlace *place; /* of the blob that is in `block`, or NULL */
-    IdAccess access;
+    IdAccess access, node_access;
+    ExcerptCache excerpt;
+    IdSearch search;
     Features features;
     /* A task starts at this element of its own. It stops early if its batch is full, and then leaves here
      * where to go on; else 0. */
@@ -55,7 +61,7 @@ typedef struct {
     /* The task's output, besides the features. */
     IdMap entries;
     Buffer slices;
-    /* From here on there are only scratch buffers, which are freed as one array. */
+    /* Scratch. */
     Buffer ids, values, latitudes, longitudes, pairs, pending;
     Buffer info[INFO_USER + 1];
     Buffer records, record_ids, record_offsets;
@@ -68,16 +74,22 @@ typedef struct Pass {
     size_t (*task_count)(const Index *index);
     bool (*run)(Worker *worker, size_t task, Error *error);
     bool (*end)(Index *index, Error *error);
+    bool (*repeats)(const Index *index); /* may be NULL too */
     size_t map;                    /* the offset in Index of the map that takes the tasks' entries, or 0 */
     bool emits;                    /* else it only builds an index, and runs once */
     const struct Pass *on_the_way; /* an index pass over the same blobs, whose work it can do as well */
 } Pass;
 
-extern const Pass scan_pass, points_pass, lines_pass, relation_scan_pass, members_pass, relations_pass,
-    suppression_pass, area_sort_pass, areas_pass;
+extern const Pass scan_pass, points_pass, lines_pass, relation_scan_pass, request_pass, answer_pass,
+    members_pass, relations_pass, suppression_pass, area_sort_pass, areas_pass;
 
 /* Puts a blob's outline and strings in worker->block, at no cost if they are there already. */
 bool worker_load_blob(Worker *worker, size_t blob, Error *error);
+/* Keeps the layers that have been noted in the places of the loaded blob. */
+bool worker_save_places(Worker *worker, size_t blob, Error *error);
+/* These ask for the nodes that the loaded blob's ways, and then its relations, will need. */
+bool request_way_nodes(Worker *worker, size_t blob, Error *error);
+bool request_relation_nodes(Worker *worker, size_t blob, Error *error);
 /* Leaves the ids and locations in worker->ids and worker->values. */
 bool worker_decode_nodes(Worker *worker, bool emits, Error *error);
 

@@ -59,13 +59,26 @@ typedef struct {
     bool lists_all_tags, has_z_order, has_metadata;
 } LayerProfile;
 
+/* What a tag does for its element. An element has the traits of all its tags. Below these is a bit for each
+ * layer in which the tag is significant. */
+enum {
+    TRAIT_KEPT = 1 << SELION_LAYER_COUNT, /* not dropped from areas */
+    TRAIT_AREA = TRAIT_KEPT << 1,         /* its key makes an area */
+    TRAIT_TELLING_VALUE = TRAIT_AREA << 1 /* its value may make or forbid an area */
+};
+typedef uint32_t Traits;
+
 typedef struct {
     Name name;
-    int16_t column[SELION_LAYER_COUNT];   /* -1 when it has none */
-    uint8_t ignored_in, insignificant_in; /* a bit per layer */
-    bool makes_area, makes_area_by_value;
-    bool dropped_from_areas;
+    int16_t column[SELION_LAYER_COUNT]; /* -1 when it has none */
+    uint8_t ignored_in;                 /* a bit per layer */
+    uint8_t traits;
+    uint32_t telling_sizes; /* the size_bit of each value that makes or forbids an area */
 } KeyRule;
+
+SHARED uint32_t size_bit(size_t size) {
+    return 1u << size % 32;
+}
 
 typedef struct {
     uint16_t key;
@@ -98,8 +111,24 @@ SHARED uint32_t key_slot(const Profile *profile, const String *key) {
     return slot;
 }
 
+/* The order is that of the default z_order formula, which config.c spells out from this list. */
+/* clang-format off */
+#define HIGHWAY_RANKS(RANK) \
+    RANK("minor", 3) RANK("road", 3) RANK("unclassified", 3) RANK("residential", 3) \
+    RANK("tertiary_link", 4) RANK("tertiary", 4) RANK("secondary_link", 6) RANK("secondary", 6) \
+    RANK("primary_link", 7) RANK("primary", 7) RANK("trunk_link", 8) RANK("trunk", 8) \
+    RANK("motorway_link", 9) RANK("motorway", 9)
+/* clang-format on */
+
+SHARED uint32_t highway_rank(const String *value) {
+#define RANK_IF(name, rank) STRING_IS(value, name) ? (rank):
+    return HIGHWAY_RANKS(RANK_IF) 0;
+#undef RANK_IF
+}
+
 SHARED void judge_key(const Profile *profile, String *key) {
     key->key = profile->slots[key_slot(profile, key)];
+    key->highway_rank = highway_rank(key);
     key->ignored_in = profile->keys[key->key].ignored_in;
     /* An ignored key that ends in a colon stands for every key that starts so. */
     String prefix = *key;

@@ -17,6 +17,7 @@ typedef struct {
     Message message;
     Object object;
     Route route;
+    size_t element; /* its number in the blob, after the ways */
     /* The members that count, in order. The ways' ids are in worker->ids, and the nodes' in worker->node_ids.
      */
     const Member *members;
@@ -24,13 +25,17 @@ typedef struct {
     const IdValue *ways, *nodes;
 } Relation;
 
-static bool read_relation(Worker *worker, ElementPlace place, Relation *relation, Error *error) {
-    const ByteRange bytes = element_bytes(&worker->block.outline, place);
+static bool read_relation(Worker *worker, size_t number, Relation *relation, Error *error) {
+    const Outline *outline = &worker->block.outline;
+    const ByteRange bytes = element_bytes(outline, outline->relations.places[number]);
+    relation->element = outline->ways.count + number;
+    relation->nodes = NULL;
     relation->object = (Object){.element = ELEMENT_RELATION, .id = element_id(bytes)};
     worker->pairs.size = 0;
+    Traits traits;
     if (!message_read(bytes, &relation->message, &worker->block.joined, error) ||
         !block_read_tags(&worker->block, worker->index->profile, &relation->message, &worker->pairs,
-                         &relation->object.tags, error))
+                         &relation->object.tags, &traits, error))
         return false;
     relation->route = route_relation(relation->object.tags);
     return true;
@@ -84,10 +89,16 @@ static bool read_members(Worker *worker, Relation *relation, Error *error) {
 
 static bool find_members(Worker *worker, Relation *relation, Error *error) {
     const Index *index = worker->index;
-    return read_members(worker, relation, error) &&
-           (relation->ways = worker_find(worker, &index->members, &worker->ids, &worker->values, error)) &&
-           (relation->nodes =
-                worker_find(worker, &index->nodes, &worker->node_ids, &worker->node_values, error));
+    if (!read_members(worker, relation, error) ||
+        !(relation->ways = worker_find(worker, &index->members, &worker->ids, &worker->values, error)))
+        return false;
+    if (!worker->node_ids.size)
+        return true;
+    size_t end = SIZE_MAX;
+    const IdMap *nodes =
+        worker_node_map(worker, (size_t)(worker->place - index->file->blobs), relation->element, &end, error);
+    return nodes &&
+           (relation->nodes = worker_find(worker, nodes, &worker->node_ids, &worker->node_values, error));
 }
 
 /* Which ways are members */
@@ -98,28 +109,18 @@ static size_t relation_blob_count(const Index *index) {
 
 /* A bit shared by several ids only costs storing ways that no relation has. */
 static bool begin_relation_scan(Index *index, Error *error) {
-    uint64_t bytes = 0, bits = 1 << 16;
+    uint64_t bytes = 0;
     for (size_t i = 0; i < relation_blob_count(index); i++)
         bytes += index->blobs[BUFFER_ITEMS(&index->relation_blobs, size_t)[i]].raw_size;
-    while (bits < 2 * bytes && bits / 8 < index->options->memory / 64)
-        bits *= 2;
     index->relation_slices.size = 0;
-    index->wanted_mask = bits - 1;
-    free(index->wanted_ways);
-    index->wanted_ways = calloc(bits / 64, sizeof *index->wanted_ways);
-    return index->wanted_ways || fail_memory(error);
+    return id_bits_reset(&index->wanted_ways, bytes, index->options->memory / 64) || fail_memory(error);
 }
 
 static bool mark_members(Worker *worker, Relation *relation, Error *error) {
-    Index *index = worker->index;
     if (!read_members(worker, relation, error))
         return false;
-    for (size_t i = 0; i < BUFFER_COUNT(&worker->ids, int64_t); i++) {
-        const uint64_t bit = BUFFER_ITEMS(&worker->ids, uint64_t)[i] & index->wanted_mask,
-                       mask = (uint64_t)1 << bit % 64;
-        if (!(__atomic_load_n(&index->wanted_ways[bit / 64], __ATOMIC_RELAXED) & mask))
-            __atomic_fetch_or(&index->wanted_ways[bit / 64], mask, __ATOMIC_RELAXED);
-    }
+    id_bits_add(&worker->index->wanted_ways, BUFFER_ITEMS(&worker->ids, int64_t),
+                BUFFER_COUNT(&worker->ids, int64_t));
     return true;
 }
 
@@ -132,7 +133,7 @@ static bool run_relation_scan(Worker *worker, size_t task, Error *error) {
     for (size_t i = 0, bytes = 0; i < count; i++) {
         Relation relation;
         ElementPlace *place = &worker->block.outline.relations.places[i];
-        if (!read_relation(worker, *place, &relation, error))
+        if (!read_relation(worker, i, &relation, error))
             return false;
         place->layer = relation.route.layer;
         /* A polygon suppresses its outer ways whether or not it passes the filter. */
@@ -148,6 +149,22 @@ static bool run_relation_scan(Worker *worker, size_t task, Error *error) {
             return fail_memory(error);
         slice = (Slice){slice.blob, (uint32_t)i + 1, 0};
         bytes = 0;
+    }
+    return worker_save_places(worker, slice.blob, error);
+}
+
+bool request_relation_nodes(Worker *worker, size_t blob, Error *error) {
+    const ElementList relations = worker->block.outline.relations;
+    for (size_t i = 0; (worker->index->options->layers >> SELION_OTHER_RELATIONS & 1) && i < relations.count;
+         i++) {
+        Relation relation;
+        if (!may_be_in_layer(relations.places[i], SELION_OTHER_RELATIONS))
+            continue;
+        if (!read_relation(worker, i, &relation, error) ||
+            (passes_filter(worker, &relation) &&
+             !(read_members(worker, &relation, error) &&
+               worker_request(worker, blob, &worker->node_ids, relation.element + 1, error))))
+            return false;
     }
     return true;
 }
@@ -167,7 +184,7 @@ static bool add_row(Worker *worker, Relation *relation, Error *error) {
     object.metadata = &metadata;
     return (!features->profile->layers[features->layer].has_metadata ||
             block_read_metadata(&worker->block, &relation->message, &metadata, error)) &&
-           features_add_row(features, &object, error);
+           features_queue_row(features, &object, error) && features_write_tags(features, error);
 }
 
 static bool add_collection(Worker *worker, Relation *relation, Error *error) {
@@ -289,7 +306,7 @@ static bool visit_relations(Worker *worker, size_t task, bool (*take)(Worker *, 
         const ElementPlace place = worker->block.outline.relations.places[slice.first + i];
         if (!may_be_in_layer(place, worker->features.layer))
             continue;
-        if (!read_relation(worker, place, &relation, error) ||
+        if (!read_relation(worker, slice.first + i, &relation, error) ||
             (relation.route.layer == worker->features.layer && !take(worker, &relation, error)))
             return false;
     }

@@ -35,7 +35,7 @@ SHARED ColumnSource id_column(selion_layer layer, Element element) {
 }
 
 SHARED bool tag_counts(const Profile *profile, Tags tags, uint32_t tag) {
-    return !(tags.of_area & tag_rule(profile, tags, tag)->dropped_from_areas);
+    return !tags.of_area | ((tag_rule(profile, tags, tag)->traits & TRAIT_KEPT) != 0);
 }
 
 /* The column that the tag fills, or -1. When a key repeats, its last value wins. */
@@ -47,21 +47,6 @@ SHARED bool tag_is_listed(const Profile *profile, selion_layer layer, Tags tags,
     const bool ignored = tag_key(tags, tag)->ignored_in >> layer & 1, counts = tag_counts(profile, tags, tag);
     return !ignored & counts &
            (profile->layers[layer].lists_all_tags | (tag_column(profile, layer, tags, tag) < 0));
-}
-
-/* The order is that of the default z_order formula, which config.c spells out from this list. */
-/* clang-format off */
-#define HIGHWAY_RANKS(RANK) \
-    RANK("minor", 3) RANK("road", 3) RANK("unclassified", 3) RANK("residential", 3) \
-    RANK("tertiary_link", 4) RANK("tertiary", 4) RANK("secondary_link", 6) RANK("secondary", 6) \
-    RANK("primary_link", 7) RANK("primary", 7) RANK("trunk_link", 8) RANK("trunk", 8) \
-    RANK("motorway_link", 9) RANK("motorway", 9)
-/* clang-format on */
-
-SHARED uint32_t highway_rank(const String *value) {
-#define RANK_IF(name, rank) STRING_IS(value, name) ? (rank):
-    return HIGHWAY_RANKS(RANK_IF) 0;
-#undef RANK_IF
 }
 
 SHARED bool means_yes(const String *value) {
@@ -82,17 +67,23 @@ SHARED int64_t leading_integer(const String *value) {
     return (int64_t)(negative ? 0 - number : number);
 }
 
+SHARED bool affects_z_order(const String *key) {
+    return (unsigned)(key->key - KEY_HIGHWAY) <= KEY_LAYER - KEY_HIGHWAY;
+}
+
 SHARED int32_t z_order(const Profile *profile, selion_layer layer, Tags tags) {
     uint32_t terms[KEY_LAYER - KEY_HIGHWAY + 1] = {0}, seen = 0;
     for (uint32_t tag = 0; tag < tags.count; tag++) {
         const int key = tag_key(tags, tag)->key;
         /* Of a repeated key GDAL reads the column if there is one, and else the first tag. */
-        if (key < KEY_HIGHWAY || key > KEY_LAYER ||
+        if (!affects_z_order(tag_key(tags, tag)) ||
             ((seen >> key & 1) && tag_column(profile, layer, tags, tag) < 0))
             continue;
         seen |= 1u << key;
-        const String *value = tag_value(tags, tag);
-        terms[key - KEY_HIGHWAY] = key == KEY_HIGHWAY   ? highway_rank(value)
+        String *value = tag_value(tags, tag);
+        if (UNLIKELY(!(value->flags & KEY_JUDGED)))
+            judge_key(profile, value);
+        terms[key - KEY_HIGHWAY] = key == KEY_HIGHWAY   ? (uint32_t)value->highway_rank
                                    : key == KEY_BRIDGE  ? 10u * means_yes(value)
                                    : key == KEY_TUNNEL  ? 0 - 10u * means_yes(value)
                                    : key == KEY_RAILWAY ? 5u
@@ -103,46 +94,57 @@ SHARED int32_t z_order(const Profile *profile, selion_layer layer, Tags tags) {
 
 /* Nodes and ways */
 
-SHARED bool has_significant_tag(const Profile *profile, selion_layer layer, Tags tags) {
+SHARED Traits tag_traits(const Profile *profile, const String *key, const String *value) {
+    const KeyRule *rule = &profile->keys[key->key];
+    return rule->traits | (rule->telling_sizes & size_bit(value->size) ? TRAIT_TELLING_VALUE : 0);
+}
+
+SHARED Traits traits_of(const Profile *profile, Tags tags) {
+    Traits traits = 0;
     for (uint32_t tag = 0; tag < tags.count; tag++)
-        if (!(tag_rule(profile, tags, tag)->insignificant_in >> layer & 1))
-            return true;
-    return false;
+        traits |= tag_traits(profile, tag_key(tags, tag), tag_value(tags, tag));
+    return traits;
 }
 
-SHARED bool node_earns_point(const Profile *profile, Tags tags) {
-    return profile->report_all_nodes || has_significant_tag(profile, SELION_POINTS, tags);
-}
-
-SHARED bool way_earns_line(const Profile *profile, Tags tags) {
-    return profile->report_all_ways || has_significant_tag(profile, SELION_LINES, tags);
+/* Whether a node or a way that belongs in this layer becomes a feature. */
+SHARED bool earns_feature(const Profile *profile, selion_layer layer, Traits traits) {
+    return (layer == SELION_POINTS ? profile->report_all_nodes : profile->report_all_ways) |
+           ((traits & (layer == SELION_MULTIPOLYGONS ? (Traits)TRAIT_KEPT : 1u << layer)) != 0);
 }
 
 SHARED bool has_kept_tag(const Profile *profile, Tags tags) {
-    for (uint32_t tag = 0; tag < tags.count; tag++)
-        if (!tag_rule(profile, tags, tag)->dropped_from_areas)
-            return true;
-    return false;
-}
-
-SHARED bool area_earns_polygon(const Profile *profile, Tags tags) {
-    return profile->report_all_ways || has_kept_tag(profile, tags);
+    return traits_of(profile, tags) & TRAIT_KEPT;
 }
 
 /* Whether a way with these tags is an area if it is closed. */
-SHARED bool tags_make_area(const Profile *profile, Tags tags) {
-    bool area = false;
-    for (uint32_t tag = 0; tag < tags.count; tag++) {
+SHARED bool traits_make_area(const Profile *profile, Tags tags, Traits traits) {
+    bool area = traits & TRAIT_AREA;
+    for (uint32_t tag = 0; UNLIKELY(traits & TRAIT_TELLING_VALUE) && tag < tags.count; tag++) {
         const int key = tag_key(tags, tag)->key;
         const String *value = tag_value(tags, tag);
         if (key == KEY_AREA && (STRING_IS(value, "yes") || STRING_IS(value, "no")))
             return STRING_IS(value, "yes");
-        area |= profile->keys[key].makes_area;
-        for (int i = 0; profile->keys[key].makes_area_by_value && i < profile->area_tag_count; i++)
+        for (int i = 0; profile->keys[key].telling_sizes && i < profile->area_tag_count; i++)
             area |= profile->area_tags[i].key == key &&
                     string_is_name(profile, value, profile->area_tags[i].value);
     }
     return area;
+}
+
+SHARED bool node_earns_point(const Profile *profile, Tags tags) {
+    return earns_feature(profile, SELION_POINTS, traits_of(profile, tags));
+}
+
+SHARED bool way_earns_line(const Profile *profile, Tags tags) {
+    return earns_feature(profile, SELION_LINES, traits_of(profile, tags));
+}
+
+SHARED bool area_earns_polygon(const Profile *profile, Tags tags) {
+    return earns_feature(profile, SELION_MULTIPOLYGONS, traits_of(profile, tags));
+}
+
+SHARED bool tags_make_area(const Profile *profile, Tags tags) {
+    return traits_make_area(profile, tags, traits_of(profile, tags));
 }
 
 SHARED bool way_is_closed(const int64_t *nodes, size_t count) {

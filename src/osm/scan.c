@@ -15,14 +15,35 @@ static bool open_blob(Worker *worker, size_t blob, Error *error) {
     return block_open(&worker->block, raw, error);
 }
 
+static size_t size_of_places(const Outline *outline) {
+    return (outline->ways.count + outline->relations.count) * sizeof(ElementPlace);
+}
+
 bool worker_load_blob(Worker *worker, size_t blob, Error *error) {
     const Index *index = worker->index;
     if (worker->place == &index->file->blobs[blob] && worker->block.strings.size)
         return true;
+    const BlobFacts *facts = &index->blobs[blob];
+    const size_t places = size_of_places(&facts->outline);
+    worker->place = NULL;
+    uint8_t *kept = store_view(&index->store, facts->kept, places + facts->raw_size + TEXT_SLACK,
+                               &worker->inflater.raw, error);
+    if (!kept)
+        return false;
+    Outline *outline = &worker->block.outline;
+    *outline = facts->outline;
+    outline->ways.places = (ElementPlace *)kept;
+    outline->relations.places = outline->ways.places + outline->ways.count;
+    outline->raw = (ByteRange){kept + places, kept + places + facts->raw_size};
     worker->place = &index->file->blobs[blob];
-    worker->block.outline = index->blobs[blob].kept;
-    return (worker->block.outline.raw.at || open_blob(worker, blob, error)) &&
-           block_load_strings(&worker->block, error);
+    return block_load_strings(&worker->block, error);
+}
+
+bool worker_save_places(Worker *worker, size_t blob, Error *error) {
+    const StoreRef kept = worker->index->blobs[blob].kept;
+    const Outline *outline = &worker->block.outline;
+    return !(kept & STORE_SPILLED) || store_rewrite_spilled(&worker->index->store, kept, outline->ways.places,
+                                                            size_of_places(outline), error);
 }
 
 static void note_way_order(const Outline *outline, BlobFacts *facts) {
@@ -35,29 +56,26 @@ static void note_way_order(const Outline *outline, BlobFacts *facts) {
     }
 }
 
-static ElementPlace *move_list(ElementList *list, ElementPlace *room) {
-    if (list->count)
-        list->places = memcpy(room, list->places, list->count * sizeof *room);
-    return room + list->count;
+static bool keep_block(Store *store, const Outline *outline, BlobFacts *facts, Error *error) {
+    const struct iovec parts[] = {
+        {outline->ways.places, outline->ways.count * sizeof(ElementPlace)},
+        {outline->relations.places, outline->relations.count * sizeof(ElementPlace)},
+        {(void *)outline->raw.at, facts->raw_size + TEXT_SLACK}};
+    StoreRef kept;
+    if (!store_put(store, parts, COUNT_OF(parts), SHARE_BULK, &kept, error))
+        return false;
+    facts->outline = *outline;
+    facts->kept = kept;
+    return true;
 }
 
-static void keep_block(Store *store, const Outline *outline, Outline *kept) {
-    const size_t size = bytes_size(outline->raw), places = outline->ways.count + outline->relations.count;
-    ElementPlace *room = store_allocate(store, places * sizeof *room + size + TEXT_SLACK, SHARE_BULK);
-    if (!room)
-        return;
-    *kept = *outline;
-    kept->raw.at = memcpy(move_list(&kept->relations, move_list(&kept->ways, room)), outline->raw.at, size);
-    kept->raw.end = kept->raw.at + size;
-}
-
-static void note_facts(Index *index, const Outline *outline, BlobFacts *facts) {
+static bool note_facts(Index *index, const Outline *outline, BlobFacts *facts, Error *error) {
     facts->raw_size = (uint32_t)bytes_size(outline->raw);
     facts->has_ways = outline->ways.count;
     facts->has_relations = outline->relations.count && (index->options->layers & RELATION_LAYERS);
     note_way_order(outline, facts);
-    if (!facts->kept.raw.at && (facts->has_ways || facts->has_relations))
-        keep_block(&index->store, outline, &facts->kept);
+    return facts->kept || !(facts->has_ways || facts->has_relations) ||
+           keep_block(&index->store, outline, facts, error);
 }
 
 static bool scan_blobs(Worker *worker, size_t task, bool indexes, bool emits, Error *error) {
@@ -66,18 +84,20 @@ static bool scan_blobs(Worker *worker, size_t task, bool indexes, bool emits, Er
     for (size_t blob = run.blob; blob < run.blob + run.count; blob++) {
         if (!open_blob(worker, blob, error))
             return false;
-        if (indexes)
-            note_facts(index, &worker->block.outline, &index->blobs[blob]);
+        if (indexes && !note_facts(index, &worker->block.outline, &index->blobs[blob], error))
+            return false;
         if (!worker->block.nodes.size)
             continue;
         if ((emits && !block_load_strings(&worker->block, error)) ||
             !worker_decode_nodes(worker, emits, error))
             return false;
-        if (indexes && !id_map_add(&worker->entries, &worker->access, BUFFER_ITEMS(&worker->ids, int64_t),
-                                   BUFFER_ITEMS(&worker->values, IdValue),
-                                   BUFFER_COUNT(&worker->ids, int64_t), SHARE_BULK, error))
+        if (indexes &&
+            !id_map_add(&worker->entries, &worker->node_access, BUFFER_ITEMS(&worker->ids, int64_t),
+                        BUFFER_ITEMS(&worker->values, IdValue), BUFFER_COUNT(&worker->ids, int64_t),
+                        SHARE_BULK, error))
             return false;
     }
+    worker->place = NULL; /* later passes need the kept copy */
     return true;
 }
 
@@ -98,6 +118,8 @@ static bool run_points(Worker *worker, size_t task, Error *error) {
 static bool begin_scan(Index *index, Error *error) {
     const PbfFile *file = index->file;
     const uint64_t task_bytes = MIN((uint64_t)file->opened.st_size / FEWEST_TASKS, LARGEST_TASK_BYTES);
+    if (!id_map_page_count(&index->nodes)) /* an abandoned scan may have left pages */
+        store_clear(&index->node_store);
     index->blob_runs.size = 0;
     for (size_t blob = 0; blob < file->blob_count;) {
         Slice run = {.blob = blob};

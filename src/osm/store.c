@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20, LARGEST_SLAB = 64 << 20 };
+enum { HUGE_PAGE = 2 << 20, LARGEST_SLAB = 64 << 20, OFFSET_BITS = 56 };
 
 typedef struct {
     void *start;
@@ -18,18 +18,28 @@ static size_t aligned(size_t size, size_t alignment) {
     return (size + alignment - 1) / alignment * alignment;
 }
 
-void store_init(Store *store, uint64_t limit) {
-    *store = (Store){.limit = limit, .spill_file = -1};
-    pthread_mutex_init(&store->lock, NULL);
+void store_init(Store *store, Budget *budget) {
+    *store = (Store){.budget = budget, .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (int i = 0; i < SPILL_FILES; i++)
+        store->files[i] = (SpillFile){.lock = PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
 }
 
-void store_free(Store *store) {
+void store_clear(Store *store) {
     for (size_t i = 0; i < BUFFER_COUNT(&store->slabs, Slab); i++)
         munmap(BUFFER_ITEMS(&store->slabs, Slab)[i].start, BUFFER_ITEMS(&store->slabs, Slab)[i].size);
     buffer_free(&store->slabs);
-    if (store->spill_file >= 0)
-        close(store->spill_file);
-    pthread_mutex_destroy(&store->lock);
+    for (int i = 0; i < SPILL_FILES; i++)
+        if (store->files[i].descriptor >= 0)
+            close(store->files[i].descriptor);
+    store->budget->used -= store->resident;
+    store_init(store, store->budget);
+}
+
+uint64_t store_spilled_size(const Store *store) {
+    uint64_t size = 0;
+    for (int i = 0; i < SPILL_FILES; i++)
+        size += store->files[i].size;
+    return size;
 }
 
 /* Slabs double, so a small file takes little. Huge pages save most of the page faults and TLB misses. */
@@ -50,14 +60,17 @@ static bool add_slab(Store *store, size_t needed) {
 }
 
 void *store_allocate(Store *store, size_t size, StoreShare share) {
+    Budget *budget = store->budget;
     size = aligned(size + !size, STORE_ALIGNMENT);
     void *start = NULL;
     pthread_mutex_lock(&store->lock);
-    if (store->resident + size <= store->limit / 100 * share &&
+    if (__atomic_add_fetch(&budget->used, size, __ATOMIC_RELAXED) <= budget->limit / 100 * share &&
         (size <= (size_t)(store->free_end - store->free_start) || add_slab(store, size))) {
         start = store->free_start;
         store->free_start += size;
         store->resident += size;
+    } else {
+        __atomic_sub_fetch(&budget->used, size, __ATOMIC_RELAXED);
     }
     pthread_mutex_unlock(&store->lock);
     return start;
@@ -75,35 +88,38 @@ static bool fail_spill(Error *error) {
         spill_folder());
 }
 
-static bool reserve_in_file(Store *store, size_t size, uint64_t *offset, Error *error) {
-    pthread_mutex_lock(&store->lock);
-    if (store->spill_file < 0) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/selion-XXXXXX", spill_folder());
-        store->spill_file = mkostemp(path, O_CLOEXEC);
-        if (store->spill_file >= 0)
-            unlink(path);
-    }
-    const bool ok = store->spill_file >= 0 || fail_spill(error);
-    *offset = store->spilled;
-    store->spilled += aligned(size, STORE_ALIGNMENT);
-    pthread_mutex_unlock(&store->lock);
-    return ok;
+static size_t file_number(StoreRef ref) {
+    return (ref & ~STORE_SPILLED) >> OFFSET_BITS;
 }
 
-bool store_put(Store *store, const void *data, size_t size, StoreShare share, StoreRef *ref, Error *error) {
-    void *start = store_allocate(store, size, share);
-    if (start) {
-        *ref = (uintptr_t)memcpy(start, data, size);
-        return true;
-    }
-    uint64_t offset;
-    if (!reserve_in_file(store, size, &offset, error))
-        return false;
-    *ref = offset | STORE_SPILLED;
+static off_t file_offset(StoreRef ref) {
+    return (off_t)(ref % ((StoreRef)1 << OFFSET_BITS));
+}
+
+static bool open_file(SpillFile *file, Error *error) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/selion-XXXXXX", spill_folder());
+    file->descriptor = mkostemp(path, O_CLOEXEC);
+    if (file->descriptor < 0)
+        return fail_spill(error);
+    unlink(path);
+    return true;
+}
+
+/* Returns the file's number. */
+static StoreRef lock_a_file(Store *store, size_t size) {
+    for (int i = 0; i < SPILL_FILES; i++)
+        if (pthread_mutex_trylock(&store->files[i].lock) == 0)
+            return i;
+    const size_t any = size / sizeof(uint64_t) % SPILL_FILES;
+    pthread_mutex_lock(&store->files[any].lock);
+    return any;
+}
+
+bool store_rewrite_spilled(const Store *store, StoreRef ref, const void *data, size_t size, Error *error) {
     for (size_t done = 0; done < size;) {
-        const ssize_t count =
-            pwrite(store->spill_file, (const char *)data + done, size - done, (off_t)(offset + done));
+        const ssize_t count = pwrite(store->files[file_number(ref)].descriptor, (const char *)data + done,
+                                     size - done, file_offset(ref + done));
         if (count < 0)
             return fail_spill(error);
         done += (size_t)count;
@@ -111,8 +127,45 @@ bool store_put(Store *store, const void *data, size_t size, StoreShare share, St
     return true;
 }
 
+bool store_put(Store *store, const struct iovec *parts, size_t count, StoreShare share, StoreRef *ref,
+               Error *error) {
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].iov_len;
+    uint8_t *out = store_allocate(store, size, share);
+    if (out) {
+        *ref = (uintptr_t)out;
+        for (size_t i = 0; i < count; i++)
+            out = parts[i].iov_len ? mempcpy(out, parts[i].iov_base, parts[i].iov_len) : out;
+        return true;
+    }
+    const StoreRef number = lock_a_file(store, size);
+    SpillFile *file = &store->files[number];
+    bool ok = file->descriptor >= 0 || open_file(file, error);
+    *ref = STORE_SPILLED | number << OFFSET_BITS | file->size;
+    for (size_t i = 0, done = 0; ok && i < count; done += parts[i++].iov_len)
+        ok = store_rewrite_spilled(store, *ref + done, parts[i].iov_base, parts[i].iov_len, error);
+    file->size += aligned(size, STORE_ALIGNMENT);
+    pthread_mutex_unlock(&file->lock);
+    return ok;
+}
+
 bool store_read_spilled(const Store *store, StoreRef ref, size_t size, void *out, Error *error) {
     errno = EIO;
-    return pread(store->spill_file, out, size, (off_t)(ref & ~STORE_SPILLED)) == (ssize_t)size ||
+    return pread(store->files[file_number(ref)].descriptor, out, size, file_offset(ref)) == (ssize_t)size ||
            fail_errno(error, "cannot read back a temporary file in %s", spill_folder());
+}
+
+void store_trim(const Store *store, const StoreRef *needed, size_t count) {
+    off_t ends[SPILL_FILES];
+    for (int i = 0; i < SPILL_FILES; i++)
+        ends[i] = (off_t)store->files[i].size;
+    for (size_t i = 0; i < count; i++)
+        if (needed[i] & STORE_SPILLED)
+            ends[file_number(needed[i])] = MIN(ends[file_number(needed[i])], file_offset(needed[i]));
+    /* A file system without holes only keeps the space for longer. */
+    for (int i = 0; i < SPILL_FILES; i++)
+        if (ends[i] >= HUGE_PAGE)
+            fallocate(store->files[i].descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                      ends[i] / HUGE_PAGE * HUGE_PAGE);
 }

@@ -18,8 +18,10 @@ enum {
 typedef struct {
     const uint8_t *data;
     uint32_t size;
-    uint16_t key;       /* its rule in the profile, set by judge_key */
-    uint8_t ignored_in; /* a bit per layer, set by judge_key */
+    /* judge_key sets these three. */
+    uint16_t key : 12;         /* its rule in the profile */
+    uint16_t highway_rank : 4; /* as a value */
+    uint8_t ignored_in;        /* a bit per layer */
     uint8_t flags;
 } String;
 
@@ -30,8 +32,8 @@ typedef enum {
     STYLE_JSON = TEXT_INVALID | TEXT_QUOTES | TEXT_CONTROLS
 } TextStyle;
 
-/* A byte is written as at most six, and a listed tag has at most seven bytes of punctuation. */
-enum { TEXT_GROWTH = 6, TAG_PUNCTUATION = 8 };
+/* A listed tag has at most this many bytes besides its key and value. */
+enum { TAG_PUNCTUATION = 8 };
 
 /* A file that defines TEXT_HAS_SLACK promises this many spare bytes after every string and every output. Text
  * is then copied in whole steps, which saves a call and a mispredicted branch for each string. */
@@ -131,9 +133,12 @@ SHARED size_t write_text(uint8_t *out, size_t size, const String *string, TextSt
     if (UNLIKELY(string->flags & style))
         return write_escaped(out, size, string, style);
 #ifdef TEXT_HAS_SLACK
-    for (uint32_t at = 0; at < string->size; at += TEXT_SLACK)
-        write_bytes(out, size + at, string->data + at, TEXT_SLACK);
-    return size + string->size;
+    const uint8_t *data = string->data;
+    const uint32_t count = string->size;
+    memcpy(out + size, data, TEXT_SLACK);
+    for (uint32_t at = TEXT_SLACK; UNLIKELY(at < count); at += TEXT_SLACK)
+        memcpy(out + size + at, data + at, TEXT_SLACK);
+    return size + count;
 #else
     return write_bytes(out, size, string->data, string->size);
 #endif
@@ -143,10 +148,10 @@ SHARED size_t write_text(uint8_t *out, size_t size, const String *string, TextSt
 SHARED size_t write_listed_tag(uint8_t *out, size_t size, const String *key, const String *value,
                                TextStyle style) {
     const bool json = style == STYLE_JSON;
-    if (size)
-        size = write_bytes(out, size, ",\"", 2);
-    else
-        size = json ? write_bytes(out, size, "{\"", 2) : write_bytes(out, size, "\"", 1);
+    /* Without a branch: an hstore starts with no bracket, so there the quote overwrites it. */
+    const char lead = size ? ',' : '{';
+    size = write_bytes(out, size, &lead, 1) - (!size & !json);
+    size = write_bytes(out, size, "\"", 1);
     size = write_text(out, size, key, style);
     size = json ? write_bytes(out, size, "\":\"", 3) : write_bytes(out, size, "\"=>\"", 4);
     size = write_text(out, size, value, style);

@@ -40,8 +40,9 @@ bool way_records_store(Worker *worker, Error *error) {
     const size_t count = BUFFER_COUNT(&worker->record_ids, int64_t);
     IdValue *records = BUFFER_ITEMS(&worker->record_offsets, IdValue);
     StoreRef start = 0;
-    if (count && !store_put(&worker->index->store, worker->records.data, worker->records.size, SHARE_ALL,
-                            &start, error))
+    if (count &&
+        !store_put(&worker->index->store, &(struct iovec){worker->records.data, worker->records.size}, 1,
+                   SHARE_ALL, &start, error))
         return false;
     for (size_t i = 0; i < count; i++)
         records[i].record += start;

@@ -15,25 +15,22 @@ typedef struct {
     ByteRange references;
     int64_t id;
     uint32_t first_pair, tag_count, first_node, node_count;
+    Traits traits;
     bool has_area_tags, has_locations, is_area, is_feature, is_member;
 } PendingWay;
-
-static bool is_member(const Index *index, int64_t id) {
-    const uint64_t bit = (uint64_t)id & index->wanted_mask;
-    return index->wanted_ways[bit / 64] >> bit % 64 & 1;
-}
 
 ALWAYS_INLINE bool queue_way(Worker *worker, ElementPlace *place, ByteRange bytes, unsigned wanted,
                              Error *error) {
     const Index *index = worker->index;
     const int64_t id = element_id(bytes);
-    const bool member = (wanted & WANT_MEMBERS) && is_member(index, id);
+    const bool member = (wanted & WANT_MEMBERS) && id_bits_has(&index->wanted_ways, id);
     if (wanted == WANT_MEMBERS && !member)
         return true;
     Message way;
     Tags tags;
+    Traits traits;
     if (!message_read(bytes, &way, &worker->block.joined, error) ||
-        !block_read_tags(&worker->block, index->profile, &way, &worker->pairs, &tags, error))
+        !block_read_tags(&worker->block, index->profile, &way, &worker->pairs, &tags, &traits, error))
         return false;
     PendingWay *pending = buffer_extend(&worker->pending, sizeof *pending);
     if (!pending)
@@ -44,7 +41,8 @@ ALWAYS_INLINE bool queue_way(Worker *worker, ElementPlace *place, ByteRange byte
                             .id = id,
                             .first_pair = (uint32_t)BUFFER_COUNT(&worker->pairs, uint32_t),
                             .tag_count = tags.count,
-                            .has_area_tags = tags_make_area(index->profile, tags),
+                            .traits = traits,
+                            .has_area_tags = traits_make_area(index->profile, tags, traits),
                             .has_locations = bytes_left(way.fields[WAY_LATITUDES]),
                             .is_member = member};
     worker->pairs.size += 2 * tags.count * sizeof(uint32_t);
@@ -94,8 +92,8 @@ ALWAYS_INLINE bool select_ways(Worker *worker, unsigned wanted, Error *error) {
         const Tags tags = tags_of(worker, way);
         way->place->layer = area ? SELION_MULTIPOLYGONS : SELION_LINES;
         way->is_area = area;
-        way->is_feature = (area ? (wanted & WANT_AREAS) && area_earns_polygon(index->profile, tags)
-                                : (wanted & WANT_LINES) && way_earns_line(index->profile, tags)) &&
+        way->is_feature = (wanted & (area ? WANT_AREAS : WANT_LINES)) &&
+                          earns_feature(index->profile, way->place->layer, way->traits) &&
                           filter_accepts(&index->filter, ELEMENT_WAY, closed && way->node_count >= 4, tags);
         if (!way->is_feature && !way->is_member)
             continue;
@@ -128,10 +126,11 @@ static bool take_stored_locations(Worker *worker, const Message *way, const Pend
     return true;
 }
 
-ALWAYS_INLINE bool take_pending(Worker *worker, unsigned wanted, WayTaker take, Error *error) {
+ALWAYS_INLINE bool take_pending(Worker *worker, const IdMap *nodes, unsigned wanted, WayTaker take,
+                                Error *error) {
     Block *block = &worker->block;
-    IdValue *found = worker_find(worker, &worker->index->nodes, &worker->ids, &worker->values, error);
-    if (!found)
+    if (!id_search_start(&worker->search, nodes, worker->simd, BUFFER_ITEMS(&worker->ids, int64_t),
+                         BUFFER_COUNT(&worker->ids, int64_t), error))
         return false;
     const bool wants_metadata =
         wanted != WANT_MEMBERS && worker->index->profile->layers[worker->features.layer].has_metadata;
@@ -139,7 +138,11 @@ ALWAYS_INLINE bool take_pending(Worker *worker, unsigned wanted, WayTaker take, 
         const PendingWay *pending = &BUFFER_ITEMS(&worker->pending, PendingWay)[i];
         if (!pending->is_feature && !pending->is_member)
             continue;
-        Location *locations = &found[pending->first_node].location;
+        Location *locations = features_path_room(&worker->features, pending->node_count);
+        if (!locations)
+            return fail_memory(error);
+        const bool whole =
+            id_search_take(&worker->search, pending->first_node, pending->node_count, (IdValue *)locations);
         Message message;
         Metadata metadata;
         if ((pending->has_locations || wants_metadata) &&
@@ -150,7 +153,9 @@ ALWAYS_INLINE bool take_pending(Worker *worker, unsigned wanted, WayTaker take, 
             return false;
         if (pending->is_area) /* GDAL gives an area no user name. */
             metadata.user = (String){0};
-        const uint32_t count = way_vertices(locations, pending->node_count, pending->is_area);
+        const uint32_t count = whole && !pending->has_locations && pending->node_count > 1
+                                   ? pending->node_count
+                                   : way_vertices(locations, pending->node_count, pending->is_area);
         const Way way = {{ELEMENT_WAY, pending->id, tags_of(worker, pending),
                           wants_metadata ? &metadata : NULL, count < pending->node_count},
                          locations,
@@ -163,31 +168,54 @@ ALWAYS_INLINE bool take_pending(Worker *worker, unsigned wanted, WayTaker take, 
     return true;
 }
 
-/* Members are stored, and features go to `take`. */
-ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, unsigned wanted, WayTaker take, Error *error) {
-    if (!worker_load_blob(worker, BUFFER_ITEMS(&worker->index->way_blobs, size_t)[task], error))
-        return false;
+/* Picks from the next few ways, from *next up to `end`. */
+ALWAYS_INLINE bool pick_ways(Worker *worker, size_t *next, size_t end, unsigned wanted, Error *error) {
     const Outline *outline = &worker->block.outline;
-    worker->records.size = worker->record_ids.size = worker->record_offsets.size = 0;
-    ElementPlace *place = outline->ways.places + worker->resume_at,
-                 *end = outline->ways.places + outline->ways.count;
-    while (place < end && !worker_batch_is_full(worker)) {
-        worker->pairs.size = worker->pending.size = 0;
-        for (size_t size = 0; place < end && size < BYTES_AT_ONCE; place++) {
-            if (wanted == WANT_AREAS && !may_be_in_layer(*place, SELION_MULTIPOLYGONS))
-                continue;
-            const ByteRange bytes = element_bytes(outline, *place);
-            __builtin_prefetch(bytes.at + 1024);
-            size += bytes_size(bytes);
-            if (!queue_way(worker, place, bytes, wanted, error))
-                return false;
-        }
-        if (!decode_references(worker, error) || !select_ways(worker, wanted, error) ||
-            !take_pending(worker, wanted, take, error))
+    ElementPlace *place = outline->ways.places + *next;
+    worker->pairs.size = worker->pending.size = 0;
+    for (size_t size = 0; place < outline->ways.places + end && size < BYTES_AT_ONCE; place++) {
+        if (wanted == WANT_AREAS && !may_be_in_layer(*place, SELION_MULTIPOLYGONS))
+            continue;
+        const ByteRange bytes = element_bytes(outline, *place);
+        __builtin_prefetch(bytes.at + 1024);
+        size += bytes_size(bytes);
+        if (!queue_way(worker, place, bytes, wanted, error))
             return false;
     }
-    worker->resume_at = place < end ? (size_t)(place - outline->ways.places) : 0;
+    *next = (size_t)(place - outline->ways.places);
+    return decode_references(worker, error) && select_ways(worker, wanted, error);
+}
+
+/* Members are stored, and features go to `take`. */
+ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, unsigned wanted, WayTaker take, Error *error) {
+    const size_t blob = BUFFER_ITEMS(&worker->index->way_blobs, size_t)[task];
+    if (!worker_load_blob(worker, blob, error))
+        return false;
+    const size_t count = worker->block.outline.ways.count;
+    worker->records.size = worker->record_ids.size = worker->record_offsets.size = 0;
+    size_t next = worker->resume_at;
+    while (next < count && !worker_batch_is_full(worker)) {
+        size_t end = count;
+        const IdMap *nodes = worker_node_map(worker, blob, next, &end, error);
+        if (!nodes || !pick_ways(worker, &next, end, wanted, error) ||
+            !take_pending(worker, nodes, wanted, take, error) ||
+            !features_write_tags(&worker->features, error))
+            return false;
+    }
+    worker->resume_at = next < count ? next : 0;
     return way_records_store(worker, error);
+}
+
+bool request_way_nodes(Worker *worker, size_t blob, Error *error) {
+    const unsigned layers = worker->index->options->layers;
+    const unsigned wanted = (layers >> SELION_LINES & 1 ? WANT_LINES : 0) |
+                            (layers >> SELION_MULTIPOLYGONS & 1 ? WANT_AREAS : 0) |
+                            (worker->index->relation_slices.size ? WANT_MEMBERS : 0);
+    for (size_t next = 0, count = worker->block.outline.ways.count; next < count;)
+        if (!pick_ways(worker, &next, count, wanted, error) ||
+            !worker_request(worker, blob, &worker->ids, next, error))
+            return false;
+    return true;
 }
 
 static size_t way_blob_count(const Index *index) {
@@ -200,7 +228,7 @@ static bool add_way(Worker *worker, const Way *way, Error *error) {
         return features_add_problem(features, SELION_SHORT_WAY, ELEMENT_WAY, way->object.id, error);
     return features_add_path(features, way->is_area ? PATH_SHELL : PATH_LINE, way->vertices,
                              way->vertex_count, error) &&
-           features_add_row(features, &way->object, error);
+           features_queue_row(features, &way->object, error);
 }
 
 static bool run_members(Worker *worker, size_t task, Error *error) {
@@ -217,7 +245,7 @@ static bool run_lines(Worker *worker, size_t task, Error *error) {
 static bool add_area(Worker *worker, const Way *way, Error *error) {
     const Index *index = worker->index;
     IdValue outer = ID_ABSENT;
-    if (id_map_page_count(&index->suppressed) && is_member(index, way->object.id) &&
+    if (id_map_may_have(&index->suppressed, way->object.id) &&
         !id_map_find(&index->suppressed, &worker->access, &way->object.id, 1, &outer, error))
         return false;
     if (location_is_present(outer.location))
@@ -239,7 +267,8 @@ static bool add_sorted_areas(Worker *worker, size_t page, Error *error) {
     for (size_t i = 0; i < count; i++) {
         Metadata metadata;
         Way way = {.object = {.element = ELEMENT_WAY, .id = ids[i], .metadata = &metadata}};
-        if (!way_record_read(worker, records[i], NULL, NULL, &way, error) || !add_area(worker, &way, error))
+        if (!way_record_read(worker, records[i], NULL, NULL, &way, error) || !add_area(worker, &way, error) ||
+            !features_write_tags(&worker->features, error))
             return false;
     }
     return true;

@@ -41,8 +41,12 @@ def call(function, *arguments):
 
 
 class Reader:
-    def __init__(self, path, **options):
+    def __init__(self, path, progress=None, **options):
         given = ctypes.c_void_p(library().selion_options_new())
+        if progress:
+            self.progress = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_double)(progress)
+            callbacks = (ctypes.c_void_p * 4)(None, ctypes.cast(self.progress, ctypes.c_void_p))
+            library().selion_options_set_callbacks(given, callbacks)
         try:
             for name, values in options.items():
                 for value in values if isinstance(values, list) else [values]:

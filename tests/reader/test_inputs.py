@@ -66,11 +66,12 @@ def test_unknown_blobs_and_a_second_header_are_skipped(write, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("memory", ["1G", "65M"])
-def test_any_order(write, seed, memory):
+@pytest.mark.parametrize("store", [1 << 30, 10_000])
+def test_any_order(write, monkeypatch, seed, store):
+    monkeypatch.setenv("SELION_STORE_BYTES", str(store))
     elements = random_map(seed, relations=1500, size=40) if seed else make_town(12)
     shuffled = random.Random(seed).sample(elements, len(elements))
-    found = rows(write(shuffled, block_size=700), memory=memory)
+    found = rows(write(shuffled, block_size=700))
     assert_same(by_id(found), by_id(rows(write(elements))))
     areas = [row["osm_way_id"] for row in found["multipolygons"] if row["osm_way_id"]]
     assert areas == sorted(areas)
@@ -87,7 +88,10 @@ def test_any_order(write, seed, memory):
     ],
     ids=["negative", "huge", "scattered", "lowest", "highest"],
 )
-def test_any_node_ids(write, renumber):
+@pytest.mark.parametrize("store", [1 << 30, 0])
+def test_any_node_ids(write, monkeypatch, renumber, store):
+    monkeypatch.setenv("SELION_STORE_BYTES", str(store))
+
     def renumbered(element):
         if isinstance(element, Node):
             return dataclasses.replace(element, id=renumber(element.id))
@@ -176,18 +180,6 @@ def test_checksum_sees_a_small_change(write):
         len({checksum("ab"), checksum("ac"), checksum("ab", x=1), checksum("ab", key="ref"), checksum("a")})
         == 5
     )
-
-
-def test_spilling_changes_nothing(write, selion, tmp_path, monkeypatch):
-    big = write(make_town(56))
-    command = [selion, "check", big, "--memory", "65M", "--verbose"]
-    assert "temporary file" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert check(big, "--memory", "65M") == check(big)
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
-    with pytest.raises(ReadError, match=r"--memory.*absent.*No such file"):
-        read(big, memory="65M")
-    with pytest.raises(ReadError, match="needs --memory of at least 65M"):
-        read(big, memory="10M")
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -42,6 +42,30 @@ static uint64_t first_place_of(int64_t id, const int64_t *ids, size_t count) {
     return ID_ABSENT.record;
 }
 
+/* Each id is found in the part that it falls in, and in no other. */
+static void search_in_parts(const IdMap *map, const IdAccess *access, const int64_t *sought, size_t count,
+                            const IdValue *expected) {
+    IdMap part = {0};
+    IdSearch search = {0};
+    Buffer room = {0};
+    Error error;
+    for (size_t first = 0, end; first < id_map_page_count(map); first = end) {
+        end = id_map_part_end(map, first, 5000);
+        assert_true(id_map_load_part(&part, &room, map, access->store, first, end, &error));
+        assert_true(id_search_start(&search, &part, access->simd, sought, count, &error));
+        for (size_t i = 0; i < count; i++) {
+            const bool inside = sought[i] >= id_map_first_ids(&part)[0] && sought[i] <= part.last_id;
+            IdValue value;
+            const bool found = id_search_take(&search, i, 1, &value);
+            assert_int_equal(value.record, inside ? expected[i].record : ID_ABSENT.record);
+            assert_int_equal(found, value.record != ID_ABSENT.record);
+        }
+    }
+    id_map_free(&part);
+    id_search_free(&search);
+    buffer_free(&room);
+}
+
 static void finds_what_a_linear_search_finds(void **state) {
     (void)state;
     for (uint64_t seed = 0; seed < 300; seed++) {
@@ -56,21 +80,24 @@ static void finds_what_a_linear_search_finds(void **state) {
         }
         Store store;
         const uint64_t limit = seed % 3 == 0 ? 0 : seed % 3 == 1 ? 8 << 10 : 1 << 30;
-        store_init(&store, limit);
+        Budget budget = {.limit = limit};
+        store_init(&store, &budget);
         IdAccess access = {.store = &store, .cache_size = 10 << 10};
         IdMap map = {0};
         fill(&map, &access, ids, count, &random);
-        assert_true(limit || store.spilled);
+        assert_true(limit || store_spilled_size(&store));
         for (access.simd = SIMD_PORTABLE; access.simd <= machine_simd(); access.simd++) {
             IdValue found[COUNT_OF(sought)];
             Error error;
             assert_true(id_map_find(&map, &access, sought, COUNT_OF(sought), found, &error));
             for (size_t i = 0; i < COUNT_OF(sought); i++)
                 assert_int_equal(found[i].record, first_place_of(sought[i], ids, count));
+            search_in_parts(&map, &access, sought, COUNT_OF(sought), found);
+            assert_true(seed % 2 || id_map_screen(&map, &access, 0, &error));
         }
         id_map_free(&map);
         id_access_free(&access);
-        store_free(&store);
+        store_clear(&store);
     }
 }
 

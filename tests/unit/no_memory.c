@@ -1,6 +1,8 @@
 /* Fails each allocation of a read in turn. The sanitized build also checks that nothing leaks. */
 #include "unit.h"
 
+#include <stdlib.h>
+
 #include "../drain.h"
 #include "refusals.h"
 
@@ -23,11 +25,23 @@ static void each_failure_is_an_error_or_harmless(void **state) {
     assert_true(errors > total / 2);
 }
 
+static int spill(void **state) {
+    (void)state;
+    return setenv("SELION_STORE_BYTES", "8000", 1);
+}
+
+static int stop_spilling(void **state) {
+    (void)state;
+    return unsetenv("SELION_STORE_BYTES");
+}
+
 int main(int argc, char **argv) {
     const char *plain[] = {"threads", "1", NULL};
     const char *varied[] = {"threads",  "3",      "tags", "map", "geometry-encoding",
                             "geoarrow", "filter", "*",    NULL};
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate_setup_teardown(each_failure_is_an_error_or_harmless, spill, stop_spilling,
+                                                 plain),
         cmocka_unit_test_prestate(each_failure_is_an_error_or_harmless, plain),
         cmocka_unit_test_prestate(each_failure_is_an_error_or_harmless, varied)};
     path = argv[argc - 1];
