@@ -137,11 +137,14 @@ QualCost other_costs(const Request *request) {
                           request->relation->rows * (cpu_tuple_cost / 2 + target.per_tuple)};
 }
 
-Cost result_work(const Request *request) {
+Cost output_work(const Request *request) {
     bool is_last = bms_is_subset(request->root->all_baserels, request->relation->relids);
+    return is_last ? work_of_outputs(request->root).geometric : 0;
+}
+
+Cost result_work(const Request *request) {
     double rows = Min(request->relation->rows, request->candidates + request->inputs[LEFT]->rows);
-    return tested_pairs(request) * clauses_cost(request, request->after) +
-           (is_last ? rows * real_cost(work_of_outputs(request->root)) : 0);
+    return tested_pairs(request) * clauses_cost(request, request->after) + rows * output_work(request);
 }
 
 /* Other inputs than tables get workers from the planner, or cannot use any. */

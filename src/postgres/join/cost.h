@@ -49,6 +49,9 @@ double whole_scan_time(const Request *request, int probe_input);
 /* The declared cost of the other clauses and of the result, for all participants together. */
 QualCost other_costs(const Request *request);
 
+/* The real cost of the functions of geometries that the query applies to each row of the join. */
+Cost output_work(const Request *request);
+
 /* The real cost of what the query does with the matches, and of all that workers could share. */
 Cost result_work(const Request *request);
 Cost shareable_work(const Request *request, const Strategy *serial);

@@ -27,6 +27,10 @@ static void correct_rows(const Request *request) {
     Selectivity *estimate = request->type == JOIN_INNER ? &condition->norm_selec : &condition->outer_selec;
     if (!request->is_sampled || (request->type != JOIN_INNER && request->type != JOIN_LEFT))
         return;
+    /* The sample misses the few large rows that a filter picks. For few rows the planner would sort before it
+     * aggregates, and so hand the dear part of the query to whichever workers happened to find them. */
+    if (*estimate > request->selectivity && request->root->parse->groupClause && output_work(request) > 0)
+        return;
     *estimate = request->selectivity;
     RelOptInfo *relation = request->relation;
     double old_rows = relation->rows;
