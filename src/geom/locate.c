@@ -125,13 +125,15 @@ static void cross_node(Locator *locator, int level, uint32_t index) {
 
 unsigned locate_point(const Shape *shape, Xy point) {
     const Outline *outline = shape->outline;
-    if (!box_holds(outline->box, point) || !outline->has_polygons)
+    double margin = margin_in(outline->box);
+    /* PostGIS's rounded cross product can put a point inside that is just beyond the box. */
+    if (!box_holds(box_grow(outline->box, margin), point) || !outline->has_polygons)
         return LOCATION_OUTSIDE;
     Locator locator;
     locator.shape = shape;
     locator.ring = locator.runs = outline_runs(outline);
     locator.point = point;
-    locator.margin = margin_in(outline->box);
+    locator.margin = margin;
     locator.winding = 0;
     locator.on_ring = false;
     locator.part = UINT32_MAX;
@@ -157,7 +159,7 @@ unsigned locate_chains(const Shape *guest, const Shape *host, unsigned enough) {
     uint32_t located = 0;
     bool is_hole_inside = false;
     RtreeSearch runs;
-    outline_search(guest->outline, host->outline->box, &runs);
+    outline_search(guest->outline, box_grow(host->outline->box, margin_in(host->outline->box)), &runs);
     for (uint32_t i; !(found & enough) && rtree_next(&runs, &i);) {
         const Run *run = &outline_runs(guest->outline)[i];
         if (!run->starts_chain)

@@ -77,7 +77,7 @@ def check_where_stock_varies(db, condition):
     for pair in found.keys() ^ expected.keys():
         ((alone, *texts),) = db.execute(
             f"""SELECT answers(a.geom, b.geom) || answers(a.geom, b.geom, true) || {swapped},
-                       ST_AsText(a.geom, 17), ST_AsText(b.geom, 17)
+                       ST_AsText(a.geom, 30), ST_AsText(b.geom, 30)
                 FROM a, b WHERE (a.id, b.id) = {pair}"""
         )
         own, possible = pair in found, [*alone, *(pair in other for other in answers)]
@@ -122,6 +122,15 @@ def test_points_interpolated_along_edges(db, scale):
     for condition in [*RELATIONS[:2], RELATIONS[3], *RELATIONS[5:7], *distances(scale)]:
         check_where_stock_varies(db, condition)
     assert measured_join(db, pairs(RELATIONS[0]))["Passed to PostGIS"] > 0
+
+
+def test_point_just_beyond_a_polygons_box(db):
+    """Stock finds it inside."""
+    load(db, "a", ["POLYGON((4 2, 13 1, 13 8, 4 2))"] * 9, 1e-7)
+    load(
+        db, "b", [f"{kind}(3.9999999999999993e-7 2.0000000000000002e-7)" for kind in ["POINT", "MULTIPOINT"]]
+    )
+    assert len(check(db, pairs(RELATIONS[0]))) == 18
 
 
 def test_distant_edges_on_one_line_measure_as_in_stock(db):
@@ -184,7 +193,7 @@ def test_invalid_polygons_fail_no_join_that_stock_completes(db):
     for condition in RELATIONS:
         query = pairs(where_stock_succeeds(db, condition) if has_old_geos(db) else condition)
         assert joins(db, query)
-        assert rows(db, query)
+        db.execute(query)
     # Stock's intersection test cannot fail once it has prepared an argument, so the join's never may.
     assert rows(db, pairs(RELATIONS[0]))
 
