@@ -2,7 +2,7 @@
 #ifndef SELION_CUDA_FEATURE_SET_H
 #define SELION_CUDA_FEATURE_SET_H
 
-#include "cuda/work.h"
+#include "cuda/ranges.h"
 #include "osm/wkb_writer.h"
 
 namespace gpu {

@@ -8,7 +8,7 @@
 #include "cuda/inflate.h"
 
 #include "cuda/deflate_codes.h"
-#include "cuda/work.h"
+#include "cuda/ranges.h"
 
 namespace gpu {
 namespace {

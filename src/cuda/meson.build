@@ -8,7 +8,7 @@ cuda_arguments = ['-DSELION_VERSION="@0@"'.format(meson.project_version()), '-ff
                   '-fno-strict-aliasing', get_option('fuzz') ? '-fsanitize=fuzzer-no-link' : []]
 cuda_host_library = static_library('cuda_host', 'arrays.cpp', 'chunks.cpp', 'loader.cpp', 'pool.cpp', 'module.cpp',
                                    'options.cpp', 'passes.cpp', 'projection.cpp', 'reader.cpp', 'storage.cpp',
-                                   cpp_args: cuda_arguments,
+                                   'work.cpp', cpp_args: cuda_arguments,
                                    override_options: 'cpp_std=gnu++17', dependencies: osm_dependency,
                                    gnu_symbol_visibility: 'hidden')
 
@@ -29,7 +29,7 @@ nvcc_command = [nvcc, '-std=c++17', '-O2', '--extended-lambda', '--fmad=false',
                 get_option('werror') ? ['-Werror', 'all-warnings'] : []]
 cuda_objects = []
 foreach name : ['batch', 'chains', 'columns', 'device', 'device_algorithms', 'elements', 'feature_set', 'geometry', 'id_index',
-                'inflate', 'nodes', 'outline', 'packed', 'relations', 'rings', 'shells', 'tag_map', 'ways', 'work']
+                'inflate', 'nodes', 'outline', 'packed', 'ranges', 'relations', 'rings', 'shells', 'tag_map', 'ways']
   cuda_objects += custom_target(input: name + '.cu', output: name + '.o', depfile: name + '.d',
                                 command: [nvcc_command, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach

@@ -2,7 +2,7 @@
 #ifndef SELION_CUDA_OUTLINE_H
 #define SELION_CUDA_OUTLINE_H
 
-#include "cuda/work.h"
+#include "cuda/ranges.h"
 
 namespace gpu {
 

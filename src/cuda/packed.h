@@ -5,7 +5,7 @@
 #ifndef SELION_CUDA_PACKED_H
 #define SELION_CUDA_PACKED_H
 
-#include "cuda/work.h"
+#include "cuda/ranges.h"
 
 namespace gpu {
 

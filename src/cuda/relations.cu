@@ -6,6 +6,8 @@
 namespace gpu {
 namespace {
 
+enum : uint32_t { NONE = UINT32_MAX };
+
 struct Member {
     uint8_t kind : 2, counts : 1, is_outer : 1;
 };

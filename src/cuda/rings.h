@@ -4,7 +4,7 @@
 #ifndef SELION_CUDA_RINGS_H
 #define SELION_CUDA_RINGS_H
 
-#include "cuda/work.h"
+#include "cuda/ranges.h"
 #include "osm/assembly.h"
 
 namespace gpu {

@@ -20,16 +20,27 @@ DEVICE bool take_stored_locations(ByteRange latitudes, ByteRange longitudes, con
     return !bytes_left(latitudes) && !bytes_left(longitudes);
 }
 
-/* Returns for each way whether its tags make an area. */
+DEVICE bool is_list_of_numbers(ByteRange list) {
+    for (uint64_t number; bytes_left(list);)
+        if (!wire_varint(&list, &number))
+            return false;
+    return true;
+}
+
+/* Returns for each way whether its tags make an area. The CPU would refuse damage to the dropped ones too. */
 bool *drop_unwanted(Work &work, const Elements elements, uint32_t count, const WayRequest request) {
     const Profile *profile = work.profile;
+    const Alarm alarm = work.card.alarm;
     bool *have_area_tags = work.take<bool>(count);
     for_each(work, count, [=] DEVICE(uint32_t way) {
         const Tags tags = elements.tags[way];
         have_area_tags[way] = tags_make_area(profile, tags);
-        if (!(request.lines && way_earns_line(profile, tags)) && !(request.areas && have_area_tags[way]) &&
-            !request.members.has(elements.ids[way]))
-            elements.field(WAY_NODES)[way] = elements.field(WAY_LATITUDES)[way] = {};
+        if ((request.lines && way_earns_line(profile, tags)) || (request.areas && have_area_tags[way]) ||
+            request.members.has(elements.ids[way]))
+            return;
+        if (!is_list_of_numbers(elements.field(WAY_NODES)[way]))
+            alarm.raise(DAMAGED);
+        elements.field(WAY_NODES)[way] = elements.field(WAY_LATITUDES)[way] = {};
     });
     return have_area_tags;
 }

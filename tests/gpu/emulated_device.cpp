@@ -15,12 +15,12 @@
 #include "cuda/nodes.cu"
 #include "cuda/outline.cu"
 #include "cuda/packed.cu"
+#include "cuda/ranges.cu"
 #include "cuda/relations.cu"
 #include "cuda/rings.cu"
 #include "cuda/shells.cu"
 #include "cuda/tag_map.cu"
 #include "cuda/ways.cu"
-#include "cuda/work.cu"
 
 namespace gpu {
 

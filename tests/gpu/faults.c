@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "../drain.h"
 #include "../unit/refusals.h"
 #include "both_devices.h"
 
@@ -86,12 +87,37 @@ static void a_refused_allocation_is_an_error_or_harmless(void **state) {
     assert_true(errors && recoveries);
 }
 
+/* The GPU reader is then at work on the next batch. */
+static void a_stream_can_be_left_after_one_batch(void **state) {
+    (void)state;
+    Error error;
+    selion_options *options = selion_options_new();
+    assert_true(selion_options_set(options, "device", "cuda", &error) &&
+                selion_options_set(options, "threads", "2", &error));
+    selion_reader *reader = selion_open(path, options, &error);
+    selion_options_free(options);
+    static const int64_t expected[] = {1, 1, 1, 2, 1};
+    for (int layer = 0; layer < SELION_LAYER_COUNT; layer++) {
+        struct ArrowArrayStream stream;
+        struct ArrowArray batch;
+        assert_true(selion_read(reader, layer, &stream, &error));
+        assert_int_equal(stream.get_next(&stream, &batch), 0);
+        stream.release(&stream);
+        batch.release(&batch);
+        int64_t rows = 0;
+        assert_int_equal(drain_layer(reader, layer, &rows), 0);
+        assert_int_equal(rows, expected[layer]);
+    }
+    selion_close(reader);
+}
+
 int main(int argc, char **argv) {
     const char *varied[] = {"threads", "2",    "tags",    "map", "geometry-encoding", "geoarrow", "filter",
                             "*",       "bbox", "0,0,1,1", NULL};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_file_gives_the_cpus_answer),
         cmocka_unit_test(a_changed_byte_gives_the_cpus_answer),
+        cmocka_unit_test(a_stream_can_be_left_after_one_batch),
         cmocka_unit_test_prestate(a_refused_allocation_is_an_error_or_harmless, (void *)plain),
         cmocka_unit_test_prestate(a_refused_allocation_is_an_error_or_harmless, varied)};
     setenv("SELION_CUDA_SEPARATE", "1", true);

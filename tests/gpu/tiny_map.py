@@ -11,6 +11,7 @@ ways = [
     Way(3, [8, 6, 0]),
     Way(5, [4, 5, 7, 4], {"building": "yes"}),
     Way(4, [0, 1, 99, 3, 0], {"area": "yes", "x": "y"}),
+    Way(6, [1, 2]),
 ]
 relations = [
     Relation(1, [("way", 2, "outer"), ("way", 3, "outer"), ("way", 5, "outer")], {"type": "multipolygon"}),

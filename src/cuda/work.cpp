@@ -59,41 +59,4 @@ void Work::with_ferries(size_t count, const std::function<void(size_t task, int 
     throw Failed{error.code, error.message};
 }
 
-Ranges sum_sizes(Work &work, uint32_t *sizes, uint32_t count) {
-    work.sum(sizes, count + 1);
-    const uint32_t total = work.fetch(sizes + count);
-    if (total >= INT32_MAX)
-        throw OutOfRoom{};
-    return {sizes, count, total};
-}
-
-Ranges regroup(Work &work, const Ranges &items, const uint32_t *before, uint32_t total) {
-    const uint32_t *first_items = items.starts;
-    uint32_t *starts = work.take<uint32_t>(items.count + 1);
-    for_each(work, items.count + 1, [=] DEVICE(uint32_t i) { starts[i] = before[first_items[i]]; });
-    return {starts, items.count, total};
-}
-
-uint32_t *counting(Work &work, uint32_t count) {
-    uint32_t *numbers = work.take<uint32_t>(count);
-    for_each(work, count, [=] DEVICE(uint32_t i) { numbers[i] = i; });
-    return numbers;
-}
-
-bool ids_ascend(Work &work, const int64_t *ids, uint32_t count) {
-    const Scope scope(work.scratch);
-    uint32_t *descends = work.take_filled<uint32_t>(1, 0);
-    for_each(work, count, [=] DEVICE(uint32_t i) {
-        if (i && ids[i - 1] >= ids[i])
-            *descends = true;
-    });
-    return !work.fetch(descends);
-}
-
-uint32_t *order_of_ids(Work &work, const int64_t *ids, uint32_t count) {
-    uint32_t *order = counting(work, count);
-    sort_by(work, order, count, 64, [=] DEVICE(uint32_t i) { return id_key(ids[i]); });
-    return order;
-}
-
 } // namespace gpu
