@@ -4,8 +4,8 @@
 #include "postgres/catalog.h"
 #include "postgres/module.h"
 #include "postgres/operand.h"
+#include "postgres/prefetch.h"
 #include "postgres/scan/measures.h"
-#include "postgres/scan/prefetch.h"
 
 typedef enum { AREA, LENGTH, PERIMETER, NPOINTS } MeasureKind;
 

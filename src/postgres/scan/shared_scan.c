@@ -17,7 +17,7 @@
 #include "port/atomics.h"
 #include "storage/bufmgr.h"
 
-#include "postgres/scan/prefetch.h"
+#include "postgres/prefetch.h"
 #include "postgres/scan/shared_scan.h"
 
 enum { LEAST_RANGE = 16 };

@@ -3,7 +3,7 @@
 
 #include "postgres/catalog.h"
 #include "postgres/module.h"
-#include "postgres/scan/prefetch.h"
+#include "postgres/prefetch.h"
 #include "postgres/union/transfer.h"
 
 static MemoryContext aggregate_context(FunctionCallInfo fcinfo) {

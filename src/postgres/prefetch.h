@@ -2,8 +2,8 @@
  * page. But a table that was read in order mostly lies in consecutive buffers: ascending, or descending if
  * they were freed by a dropped table. A wrong guess costs little, and cannot fault. The loops over vertices
  * fetch ahead in the same way; this covers what lies between. */
-#ifndef SELION_POSTGRES_SCAN_PREFETCH_H
-#define SELION_POSTGRES_SCAN_PREFETCH_H
+#ifndef SELION_POSTGRES_PREFETCH_H
+#define SELION_POSTGRES_PREFETCH_H
 
 #include "storage/bufmgr.h"
 #include "storage/bufpage.h"
