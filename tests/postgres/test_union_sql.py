@@ -54,6 +54,17 @@ def test_forms_of_query(db, query, workers):
     assert fast(db, query, "selion_union") == stock(db, query)
 
 
+@pytest.mark.parametrize(("aggregate", "own"), AGGREGATES)
+@pytest.mark.parametrize("odd", ["POLYGON EMPTY", "POINT(-1 -1)", "LINESTRING(-1 0.5,9 0.5)"])
+def test_a_growing_frame(db, aggregate, own, odd):
+    union = f"{aggregate}(CASE WHEN id = 20 THEN '{odd}' ELSE geom END) OVER (ORDER BY id)"
+    query = (
+        "SELECT GeometryType(u), ST_Area(u), ST_Length(u), ST_NumGeometries(u) "
+        f"FROM (SELECT id, {union} AS u FROM tiles WHERE id < 70) s ORDER BY id"
+    )
+    assert fast(db, query, own) == stock(db, query)
+
+
 @pytest.mark.parametrize(("strategy", "off"), [("HashAggregate", "sort"), ("GroupAggregate", "hashagg")])
 @pytest.mark.parametrize("workers", [0, 1])
 def test_grouping_in_little_memory(db, strategy, off, workers):

@@ -65,7 +65,10 @@ Datum selion_union_combine(PG_FUNCTION_ARGS) {
 
 SQL_FUNCTION(selion_union_finish);
 Datum selion_union_finish(PG_FUNCTION_ARGS) {
-    struct varlena *result = state_finish(state_argument(fcinfo), workspace_of(fcinfo));
+    UnionState *state = state_argument(fcinfo);
+    struct varlena *result = state_finish(state, workspace_of(fcinfo));
+    if (result && AggCheckCallContext(fcinfo, NULL) == AGG_CONTEXT_WINDOW)
+        state_continue_from(state, workspace_of(fcinfo), result);
     fcinfo->isnull = result == NULL;
     PG_RETURN_POINTER(result);
 }

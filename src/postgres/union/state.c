@@ -44,6 +44,7 @@ void state_empty(UnionState *state) {
     if (state->edgework)
         release_edgework(state->edgework);
     state->edgework = NULL;
+    state->waiting_bytes = 0;
     for (Row *row; (row = state->first); pfree(row))
         state->first = row->next;
 }
@@ -168,6 +169,20 @@ void state_add(UnionState *state, Workspace *workspace, const struct varlena *va
         fold_rows(state, workspace, value);
     else
         keep_row(state, kind, value);
+}
+
+void state_continue_from(UnionState *state, Workspace *workspace, const struct varlena *result) {
+    /* What ST_Union makes of other rows depends on having them all at once. */
+    if (!state->is_pairwise) {
+        Geometry geometry;
+        if (!open_value(&geometry, result) || geometry_is_empty(&geometry) || geometry.srid != state->srid)
+            return;
+        for (const Row *row = state->first; row; row = row->next)
+            if (row->kind == ROW_OTHER)
+                return;
+    }
+    state_empty(state);
+    state_add(state, workspace, result);
 }
 
 static struct varlena *empty_polygon(int32 srid) {

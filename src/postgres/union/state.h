@@ -36,6 +36,9 @@ Canceller *state_canceller(const UnionState *state);
 /* Frees the rows and the canceller. */
 void state_empty(UnionState *state);
 
+/* A window's frame grows and is finished again for each row. This spares it the rows that it has had. */
+void state_continue_from(UnionState *state, Workspace *workspace, const struct varlena *result);
+
 /* Adds a canceller that another state wrote. */
 void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream stream);
 
