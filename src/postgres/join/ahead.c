@@ -6,7 +6,7 @@
 #include "executor/executor.h"
 
 #include "postgres/join/input.h"
-#include "postgres/scan/prefetch.h"
+#include "postgres/prefetch.h"
 
 enum { UNCACHED_PAGES = 512, LINE = 64, LONG_ROW = 144 };
 
