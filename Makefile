@@ -117,11 +117,13 @@ format: setup-test $(VENV)/ready
 
 test-plain: test-build
 	meson test -C $(BUILD) --print-errorlogs
+	meson test -C $(EXTENSION_BUILD) --print-errorlogs
 	SELION_BUILD=$(BUILD) $(PYTEST)
 
 test-sanitized: setup-test $(VENV)/ready
 	@$(MAKE) program extension BUILD=$(BUILD)/sanitized MESON_FLAGS="$(STRICT) $(SANITIZED)"
 	UBSAN_OPTIONS=halt_on_error=1 meson test -C $(BUILD)/sanitized --print-errorlogs
+	UBSAN_OPTIONS=halt_on_error=1 meson test -C $(BUILD)/sanitized/$(notdir $(EXTENSION_BUILD)) --print-errorlogs
 	SELION_BUILD=$(BUILD)/sanitized scripts/sanitized.sh $(PYTEST) --capture=sys -m 'not no_sanitizer'
 
 test-threads: setup-test $(BUILD)/town.osm.pbf
@@ -129,6 +131,8 @@ test-threads: setup-test $(BUILD)/town.osm.pbf
 	setarch -R $(BUILD)/threads/selion check --threads 4 $(BUILD)/town.osm.pbf
 	SELION_STORE_BYTES=500000 setarch -R $(BUILD)/threads/selion check --threads 4 $(BUILD)/town.osm.pbf
 	setarch -R $(BUILD)/threads/selion convert --threads 4 --replace $(BUILD)/town.osm.pbf $(BUILD)/threads/town/
+	@$(MAKE) extension BUILD=$(BUILD)/threads MESON_FLAGS="$(INSTRUMENTED) -Db_sanitize=thread -Doptimization=0 -Dtests=true"
+	setarch -R $(BUILD)/threads/extension/../../tests/union/union_faults 'threads_*'
 
 fuzz-build: setup-test
 	@CC=clang CXX=clang++ $(MAKE) program BUILD=$(BUILD)/fuzz MESON_FLAGS="$(SANITIZED) -Dfuzz=true"
