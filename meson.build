@@ -1,4 +1,4 @@
-project('selion', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
+project('selion', 'c', version: '0.2.0', license: 'MIT', meson_version: '>=1.0',
         default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'libdir=lib',
                           'pkgconfig.relocatable=true'])
 
@@ -22,6 +22,9 @@ subdir('src/base')
 if get_option('pg_config') != ''
   subdir('src/geom')
   subdir('src/postgres')
+  if get_option('tests')
+    subdir('tests/union')
+  endif
   subdir_done()
 endif
 

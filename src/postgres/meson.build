@@ -20,7 +20,10 @@ shared_module('selion', extension_sources, name_prefix: '', gnu_symbol_visibilit
 extension_folder = pg['sharedir'] / 'extension'
 configure_file(input: 'selion.control.in', output: 'selion.control',
                configuration: {'version': meson.project_version()}, install_dir: extension_folder)
-custom_target(input: extension_sql, output: 'selion--@0@.sql'.format(meson.project_version()),
-              command: [find_program('cat'), '@INPUT@'], capture: true, build_by_default: true,
-              install: true, install_dir: extension_folder)
+# Released scripts never change. What is new goes into the last update.
+update_sql = files('update-0.2.0.sql')
+foreach name, parts : {'0.1.0': extension_sql, '0.1.0--0.2.0': update_sql, '0.2.0': extension_sql + update_sql}
+  custom_target(input: parts, output: 'selion--@0@.sql'.format(name), command: [find_program('cat'), '@INPUT@'],
+                capture: true, build_by_default: true, install: true, install_dir: extension_folder)
+endforeach
 configure_file(output: 'pg_bindir', command: [pg_config, '--bindir'], capture: true)

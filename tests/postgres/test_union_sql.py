@@ -173,12 +173,10 @@ def test_other_types_after_edges_were_cancelled(db, late, workers):
 )
 def test_other_types_among_many_separate_polygons(db, late, workers):
     use_workers(db, workers)
-    union = f"ST_Union(CASE WHEN id = 1999 THEN '{late}' ELSE geom END)"
-    query = f"SELECT {normal('u')}, u::box2d FROM (SELECT {union} AS u FROM tiles WHERE id % 2 = 0 OR id = 1999) s"
-    if (
-        "EMPTY" in late and workers
-    ):  # It counts only after a polygon, so PostGIS's answer varies with the workers.
-        query = query.replace("id = 1999 THEN", "id % 10 = 0 THEN")
+    # An empty row counts only after a polygon, which every worker must see.
+    rows = "id % 10 = 0" if "EMPTY" in late else "id = 1998"
+    union = f"ST_Union(CASE WHEN {rows} THEN '{late}' ELSE geom END)"
+    query = f"SELECT {normal('u')}, u::box2d FROM (SELECT {union} AS u FROM tiles WHERE id % 2 = 0) s"
     assert fast(db, query, "selion_union") == stock(db, query)
 
 
@@ -211,12 +209,23 @@ def test_arrays_and_collections(db, form, own):
         assert outcome(partial(fast, db, query, own)) == outcome(partial(stock, db, query)), source
 
 
-@pytest.mark.parametrize(("form", "own"), GATHERINGS)
-def test_an_extension_without_a_function_leaves_it_to_postgis(db, form, own):
-    query = f"SELECT {form.format('tiles WHERE id < 99')}"
+def test_the_first_version_leaves_them_to_postgis_until_it_is_updated(db):
+    members = """
+        SELECT pg_describe_object(classid, objid, 0),
+               (SELECT pg_get_functiondef(oid) FROM pg_proc WHERE oid = objid AND prokind = 'f')
+        FROM pg_depend, pg_extension e
+        WHERE refobjid = e.oid AND extname = 'selion' AND deptype = 'e' ORDER BY 1"""
+    fresh = db.execute(members).fetchall()
+    queries = {f"SELECT {form.format('tiles WHERE id < 99')}": own for form, own in GATHERINGS}
+    theirs = [stock(db, query) for query in queries]
     with db.transaction(force_rollback=True):
-        db.execute(f"ALTER EXTENSION selion DROP FUNCTION {own}; DROP FUNCTION {own}")
-        assert db.execute(query).fetchall() == stock(db, query)
+        db.execute("DROP EXTENSION selion; CREATE EXTENSION selion VERSION '0.1.0'")
+        assert fast(db, "SELECT ST_Area(ST_Union(geom)) FROM tiles", "selion_union") == [(1714,)]
+        assert [db.execute(query).fetchall() for query in queries] == theirs
+        db.execute("ALTER EXTENSION selion UPDATE")
+        assert db.execute(members).fetchall() == fresh
+        for query, own in queries.items():
+            fast(db, query, own)
 
 
 @pytest.mark.parametrize("workers", [0, 4])

@@ -29,10 +29,3 @@ CREATE AGGREGATE selion_memunion(geometry) (
     sfunc = selion_memunion_add, finalfunc = selion_union_finish, combinefunc = selion_union_combine,
     serialfunc = selion_union_serialize, deserialfunc = selion_union_deserialize
 );
-
--- And these in place of ST_Union(geometry[]) and ST_UnaryUnion.
-CREATE FUNCTION selion_union_array(geometry[]) RETURNS geometry
-AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 5000;
-
-CREATE FUNCTION selion_unaryunion(geometry) RETURNS geometry
-AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 5000;
