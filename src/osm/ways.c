@@ -84,9 +84,9 @@ ALWAYS_INLINE bool select_ways(Worker *worker, unsigned wanted, Error *error) {
     int64_t *ids = buffer_reset(&worker->ids, worker->node_ids.size + STEP * sizeof *ids);
     if (!ids || !buffer_reserve(&worker->node_ids, STEP * sizeof *ids))
         return fail_memory(error);
-    PendingWay *ways = BUFFER_ITEMS(&worker->pending, PendingWay);
     uint32_t id_count = 0;
-    for (PendingWay *way = ways, *end = ways + BUFFER_COUNT(&worker->pending, PendingWay); way < end; way++) {
+    for (size_t i = 0, count = BUFFER_COUNT(&worker->pending, PendingWay); i < count; i++) {
+        PendingWay *way = &BUFFER_ITEMS(&worker->pending, PendingWay)[i];
         const int64_t *nodes = BUFFER_ITEMS(&worker->node_ids, int64_t) + way->first_node;
         const bool closed = way_is_closed(nodes, way->node_count), area = closed & way->has_area_tags;
         const Tags tags = tags_of(worker, way);
