@@ -126,7 +126,7 @@ static bool take_stored_locations(Worker *worker, const Message *way, const Pend
     return true;
 }
 
-ALWAYS_INLINE bool take_pending(Worker *worker, const IdMap *nodes, unsigned wanted, WayTaker take,
+static bool take_pending(Worker *worker, const IdMap *nodes, unsigned wanted, WayTaker take,
                                 Error *error) {
     Block *block = &worker->block;
     if (!id_search_start(&worker->search, nodes, worker->simd, BUFFER_ITEMS(&worker->ids, int64_t),
