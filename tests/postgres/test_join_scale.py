@@ -50,6 +50,7 @@ def tables(server, database):
     [
         f"SELECT * FROM few a JOIN points b ON {ON}",
         f"SELECT * FROM few a LEFT JOIN squares b ON {ON}",
+        f"SELECT ST_Intersection(a.geom, b.geom) FROM ST_Dump('POINT(1 1)') a JOIN squares b ON {ON}",
         "SELECT * FROM (SELECT * FROM points LIMIT 10) a JOIN points b ON ST_DWithin(a.geom, b.geom, 1)",
         f"SELECT * FROM squares a JOIN points b ON {ON} LIMIT 10",
         f"SELECT EXISTS (SELECT FROM squares a JOIN points b ON {ON})",

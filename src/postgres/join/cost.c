@@ -113,6 +113,7 @@ void cost_strategy(const Request *request, Strategy *strategy) {
         return;
     Strategy whole = *strategy;
     cost_with_scan(request, &whole, strategy->paths[WHOLE_PROBE], all_rows);
+    whole.expects_whole_probe = true;
     if (whole.total_cost < strategy->total_cost)
         *strategy = whole;
 }
@@ -157,7 +158,9 @@ static Cost reading_work(const Request *request, const Path *path) {
 }
 
 Cost shareable_work(const Request *request, const Strategy *serial) {
-    return serial->own_cost + reading_work(request, serial->paths[PROBE]) +
+    const Path *probe = serial->paths[serial->expects_whole_probe ? WHOLE_PROBE : PROBE];
+    /* One process makes a bitmap. */
+    return serial->own_cost + Max(0, reading_work(request, probe) - probe->startup_cost) +
            reading_work(request, serial->paths[BUILD]) + result_work(request) +
            tested_pairs(request) * clauses_cost(request, request->before);
 }

@@ -58,6 +58,9 @@ Cost shareable_work(const Request *request, const Strategy *serial);
 
 bool has_spatial_index(PlannerInfo *root, const RelOptInfo *input);
 
+/* Whether the other input's size is a guess, so that stock might be done after two quick lookups. */
+bool may_be_few_lookups(const Request *request, int inner);
+
 /* Whether the serial strategy is faster than PostgreSQL's index lookups or joins on other clauses. */
 bool beats_stock(const Request *request, const Strategy *strategy);
 

@@ -9,11 +9,10 @@
 #include "common/hashfn.h"
 #include "parser/parsetree.h"
 #include "utils/acl.h"
-#include "utils/timestamp.h"
 
 #include "postgres/join/request.h"
 
-enum { REMEMBERED_JOINS = 16, REMEMBERED_MILLISECONDS = 60000 };
+enum { REMEMBERED_JOINS = 16 };
 
 /* Planning a lookup must stay cheap, so a join's result is reused for a while, unless a table changes size.
  */
@@ -105,8 +104,7 @@ bool sample_meetings(const Request *request, Meetings *meetings) {
     Remembered *known =
         &remembered[hash_bytes((const unsigned char *)&join, (int)key_size) % REMEMBERED_JOINS];
     join.sampled_at = GetCurrentStatementStartTimestamp();
-    if (memcmp(known, &join, key_size) != 0 ||
-        TimestampDifferenceExceeds(known->sampled_at, join.sampled_at, REMEMBERED_MILLISECONDS)) {
+    if (memcmp(known, &join, key_size) != 0 || !is_recent(known->sampled_at)) {
         join.meetings = measure(&join);
         *known = join;
     }

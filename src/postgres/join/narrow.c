@@ -11,6 +11,7 @@
 #include "access/gist.h"
 #include "access/relscan.h"
 #include "access/skey.h"
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "storage/bufmgr.h"
 #include "utils/array.h"
@@ -58,6 +59,9 @@ static void start_bitmap_scan(SpatialJoin *join) {
     MemoryContext caller = MemoryContextSwitchTo(join->feed_context);
     ArrayType *boxes = box_array(join->index.box);
     MemoryContextSwitchTo(caller);
+    PlanState *lookup = join->inputs[PROBE].plan;
+    while (outerPlanState(lookup))
+        lookup = outerPlanState(lookup);
     PG_TRY();
     {
         offered_boxes = boxes;
@@ -67,12 +71,27 @@ static void start_bitmap_scan(SpatialJoin *join) {
     PG_FINALLY();
     { offered_boxes = NULL; }
     PG_END_TRY();
-    PlanState *lookup = join->inputs[PROBE].plan;
-    while (outerPlanState(lookup))
-        lookup = outerPlanState(lookup);
     ScanKey key = castNode(BitmapIndexScanState, lookup)->biss_ScanDesc->keyData;
     key->sk_func.fn_addr = entry_meets_index;
     key->sk_argument = PointerGetDatum(&join->index);
+}
+
+/* Taking a sample anew would double the time of a small join. */
+static const Sample *recent_sample(const Column *column) {
+    enum { REMEMBERED_COLUMNS = 7 };
+    static struct Remembered {
+        Column column;
+        TimestampTz sampled_at;
+        Sample sample;
+    } remembered[REMEMBERED_COLUMNS];
+    struct Remembered *known = &remembered[column->table % REMEMBERED_COLUMNS];
+    if (memcmp(&known->column, column, sizeof *column) != 0 || !is_recent(known->sampled_at)) {
+        known->column.table = InvalidOid;
+        take_sample(column, 0, &known->sample);
+        known->column = *column;
+        known->sampled_at = GetCurrentStatementStartTimestamp();
+    }
+    return &known->sample;
 }
 
 static ProbeChoice choose_by_sample(SpatialJoin *join) {
@@ -84,12 +103,11 @@ static ProbeChoice choose_by_sample(SpatialJoin *join) {
                   RelationGetNumberOfBlocks(table)};
     double table_rows = table->rd_rel->reltuples;
     RelationClose(table);
-    Sample sample;
-    take_sample(&key, 0, &sample);
+    const Sample *sample = recent_sample(&key);
     double near = 0, found = 0;
-    for (int i = 0; i < sample.count; i++) {
-        near += index_meets_bucket(index, sample.boxes[i]) / (double)sample.count;
-        found += index_meets(index, sample.boxes[i]) / (double)sample.count;
+    for (int i = 0; i < sample->count; i++) {
+        near += index_meets_bucket(index, sample->boxes[i]) / (double)sample->count;
+        found += index_meets(index, sample->boxes[i]) / (double)sample->count;
     }
     double visited = Min(near, visited_share((double)index->shared->total.rows, table_rows));
     double saved = (1 - found) * join->settings[SETTING_WHOLE_TIME] - found * BITMAP_FETCH;

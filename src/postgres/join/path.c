@@ -77,8 +77,10 @@ static void offer_parallel(const Request *request, const Strategy *serial) {
     int probe = serial->probe_input;
     RelOptInfo *probed = request->inputs[probe];
     /* The planner takes any workers that are offered if some function is declared dear. */
-    int workers = Max(planned_workers(probed), planned_workers(request->inputs[!probe]));
-    workers = Max(workers, workload_workers(shareable_work(request, serial)));
+    int workers =
+        Max(workload_workers(shareable_work(request, serial)), planned_workers(request->inputs[!probe]));
+    if (workers > 0 || !serial->narrows_probe || serial->expects_whole_probe)
+        workers = Max(workers, planned_workers(probed));
     if (IS_SIMPLE_REL(probed) && probed->rel_parallel_workers >= 0)
         workers = Min(probed->rel_parallel_workers, max_parallel_workers_per_gather);
     if (workers == 0)
@@ -105,14 +107,14 @@ static void offer_parallel(const Request *request, const Strategy *serial) {
 /* Adds the serial strategies with this probe input that beat stock. Returns the new count. */
 static int list_strategies(const Request *request, int probe, Strategy *strategies, int count) {
     Path *build = request->inputs[!probe]->cheapest_total_path;
-    Strategy whole = {probe, {request->inputs[probe]->cheapest_total_path, build}};
+    Strategy whole = {{request->inputs[probe]->cheapest_total_path, build}, probe};
     cost_strategy(request, &whole);
     bool wants_whole = beats_stock(request, &whole);
 
     /* Making the scan's path takes long enough to show in a small query, so its cost comes first. */
     Path estimate = {0};
     cost_narrow_scan(request, probe, &estimate);
-    Strategy narrow = {probe, {&estimate, build}, .narrows_probe = true};
+    Strategy narrow = {{&estimate, build}, probe, .narrows_probe = true};
     cost_strategy(request, &narrow);
     if ((wants_whole || beats_stock(request, &narrow)) && narrowing_index(request, probe)) {
         narrow.paths[PROBE] = narrow_scan(request, probe, 0);
@@ -141,7 +143,8 @@ static void consider(const Request *request) {
     reprice_loops(request, count > 0);
     for (const Strategy *strategy = strategies; strategy < strategies + count; strategy++) {
         offer(request, strategy);
-        if (request->relation->consider_parallel)
+        if (request->relation->consider_parallel &&
+            !(strategy->narrows_probe && may_be_few_lookups(request, strategy->probe_input)))
             offer_parallel(request, strategy);
     }
 }

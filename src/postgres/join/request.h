@@ -51,10 +51,9 @@ bool sample_meetings(const Request *request, Meetings *meetings);
 
 /* One way to run the join. Its costs leave out the other clauses and the result's expressions. */
 typedef struct {
-    int probe_input;
     Path *paths[3]; /* as in custom_plans */
-    int workers;
-    bool is_partial_build, narrows_probe;
+    int probe_input, workers;
+    bool is_partial_build, narrows_probe, expects_whole_probe;
     Column probe_key; /* if there is a WHOLE_PROBE */
     Cost startup_cost, total_cost;
     Cost own_cost; /* without the inputs */

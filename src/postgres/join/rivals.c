@@ -93,6 +93,24 @@ static Cost loop_cost(const Request *request, int inner) {
            pairs * table_rows(table) / Max(1, table->rows) * fetch_cost(table);
 }
 
+/* The planner gives a function 1,000 rows, and a table that was never analyzed at least ten pages of them. */
+static bool is_guess(const RelOptInfo *table) {
+    return table->rtekind == RTE_RELATION ? table->pages == 10 && table->allvisfrac == 0
+                                          : table->rtekind != RTE_VALUES && table->tuples == 1000;
+}
+
+bool may_be_few_lookups(const Request *request, int inner) {
+    enum { GUESSED_ROWS = 3000, DEAR_LOOKUP_ROWS = 10000 };
+    const RelOptInfo *outer = request->inputs[!inner];
+    if (outer->rows > GUESSED_ROWS ||
+        request->selectivity * table_rows(request->inputs[inner]) > DEAR_LOOKUP_ROWS)
+        return false;
+    for (int member = -1; (member = bms_next_member(outer->relids, member)) >= 0;)
+        if (request->root->simple_rel_array[member] && is_guess(request->root->simple_rel_array[member]))
+            return true;
+    return false;
+}
+
 /* A bitmap takes no longer than the lookups that it replaces, unless these stop at their first match. */
 static bool is_bitmap_safe(const Request *request, int inner, Cost loop) {
     const RelOptInfo *table = request->inputs[inner];
@@ -107,7 +125,7 @@ static bool beats_lookups(const Request *request, const Strategy *strategy, int 
     Cost reading = outer->startup_cost + share * (outer->total_cost - outer->startup_cost);
     Cost own = strategy->startup_cost + share * (strategy->total_cost - strategy->startup_cost);
     if (!strategy->narrows_probe || strategy->probe_input != inner)
-        return own - reading < CLEARLY * loop;
+        return own - reading < CLEARLY * loop && !may_be_few_lookups(request, inner);
     return own < LOOKUP_RISK * (reading + loop) && reading + loop > workload_cost(SMALL_JOIN) &&
            is_bitmap_safe(request, inner, loop);
 }

@@ -5,15 +5,21 @@
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "postgres/join/sample.h"
 #include "postgres/operand.h"
 
-enum { SAMPLE_PAGES = 32 };
+enum { SAMPLE_PAGES = 32, REMEMBERED_MILLISECONDS = 60000 };
 
 bool may_sample(void) {
     /* A serializable transaction would take a lock on all that the sample reads. */
     return ActiveSnapshotSet() && !IsolationIsSerializable();
+}
+
+bool is_recent(TimestampTz sampled_at) {
+    return !TimestampDifferenceExceeds(sampled_at, GetCurrentStatementStartTimestamp(),
+                                       REMEMBERED_MILLISECONDS);
 }
 
 static void add_row(Sample *sample, TupleTableSlot *row, int column) {

@@ -2,6 +2,7 @@
 #ifndef SELION_POSTGRES_JOIN_SAMPLE_H
 #define SELION_POSTGRES_JOIN_SAMPLE_H
 
+#include "datatype/timestamp.h"
 #include "storage/block.h"
 
 #include "geom/box.h"
@@ -21,6 +22,9 @@ typedef struct {
 
 /* False where reading would have a side effect, or is impossible. */
 bool may_sample(void);
+
+/* Whether what a sample showed at that time still counts. */
+bool is_recent(TimestampTz sampled_at);
 
 /* The table is locked. Different seeds take different pages. */
 void take_sample(const Column *column, uint32 seed, Sample *sample);
