@@ -135,18 +135,21 @@ static bool merge_or_list(void *context, uint32_t i, uint32_t j) {
     Overlay *overlay = context;
     if (overlay->edges.weights[i])
         edges_merge_pair(&overlay->edges, i, j);
-    return j == i + 1 || buffer_append(overlay->scratch, (uint32_t[]){i, j}, 2 * sizeof(uint32_t));
+    return j == i + 1 || (BUFFER_COUNT(overlay->scratch, uint32_t) < 2 * (size_t)overlay->edges.count &&
+                          buffer_append(overlay->scratch, (uint32_t[]){i, j}, 2 * sizeof(uint32_t)));
 }
 
-/* All merging comes first, since edges that cancel must split nothing. */
+/* All merging comes first, since edges that cancel must split nothing. Gives up if the pairs outnumber the
+ * edges. */
 static bool examine_parts(Round *round, const Buffer *parts) {
     Overlay *overlay = round->overlay;
     Buffer *listed = overlay->scratch;
     listed->size = 0;
-    if (!screen_build_edges(&overlay->screen, &overlay->edges) ||
-        !screen_pairs_of(&overlay->screen, BUFFER_ITEMS(parts, uint32_t), BUFFER_COUNT(parts, uint32_t),
-                         &(PairVisitor){merge_or_list, overlay, overlay->interrupted}))
+    if (!screen_build_edges(&overlay->screen, &overlay->edges))
         return false;
+    if (!screen_pairs_of(&overlay->screen, BUFFER_ITEMS(parts, uint32_t), BUFFER_COUNT(parts, uint32_t),
+                         &(PairVisitor){merge_or_list, overlay, overlay->interrupted}))
+        return examine_all(round);
     const int32_t *weights = overlay->edges.weights;
     const uint32_t *pairs = BUFFER_ITEMS(listed, uint32_t);
     for (size_t i = 0; i < BUFFER_COUNT(listed, uint32_t); i += 2)
