@@ -33,7 +33,7 @@ static inline int drain(const char *path, const char *const *settings, int64_t *
     selion_options_free(options);
     int code = reader ? 0 : error.code;
     for (int layer = 0; !code && layer <= SELION_ALL_LAYERS; layer++)
-        code = drain_layer(reader, layer, rows);
+        code = selion_has_layer(reader, layer) ? drain_layer(reader, layer, rows) : 0;
     selion_close(reader);
     return code;
 }
