@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "osm/layers.h"
-#include "osm/rules.h"
+#include "osm/profile_builder.h"
 
 #define IGNORED "created_by,converted_by,source,time,ele,note,todo,openGeoDB:,fixme,FIXME\n"
 #define RELATION_LAYER "osm_id=yes\nignore=area," IGNORED "attributes=name,type"
@@ -33,15 +33,6 @@ static const char default_config[] =
     "[multilinestrings]\n" RELATION_LAYER "\n"
     "[other_relations]\n" RELATION_LAYER "\n";
 
-typedef struct {
-    Profile *profile;
-    const ReadOptions *options;
-    Error *error;
-    int layer; /* -1 outside a layer's section */
-    bool keeps_colons;
-    bool lists_no_tags[SELION_LAYER_COUNT];
-} Parser;
-
 static char *trim(char *text) {
     while (isspace((unsigned char)*text))
         text++;
@@ -50,133 +41,27 @@ static char *trim(char *text) {
     return text;
 }
 
-static String string_of(const char *text) {
-    return (String){.data = (const uint8_t *)text, .size = (uint32_t)strlen(text)};
+static bool add_area_tag(ProfileBuilder *builder, char *tag) {
+    const char *key = trim(strsep(&tag, "="));
+    return profile_add_area_tag(builder, key, tag ? trim(tag) : NULL);
 }
 
-static bool add_name(Parser *parser, const char *text, Name *name) {
-    Profile *profile = parser->profile;
-    String string = string_of(text);
-    judge_text(&string);
-    if (string.flags & TEXT_INVALID)
-        return fail(parser->error, EINVAL, "the text is not UTF-8; save the file as UTF-8");
-    if (string.size >= (size_t)(PROFILE_TEXT - profile->text_size))
-        return fail(parser->error, EINVAL, "the names are longer than the limit of %d bytes", PROFILE_TEXT);
-    *name = (Name){(uint16_t)profile->text_size, (uint16_t)string.size};
-    memcpy(profile->text + name->start, text, string.size + 1);
-    profile->text_size += (int)string.size + 1;
-    return true;
-}
-
-static const KeyRule no_rule = {.column = {-1, -1, -1, -1, -1}, .traits = EVERY_LAYER | TRAIT_KEPT};
-
-static KeyRule *find_key(Profile *profile, const char *text) {
-    const String key = string_of(text);
-    return &profile->keys[profile->slots[key_slot(profile, &key)]];
-}
-
-static KeyRule *add_key(Parser *parser, const char *text) {
-    Profile *profile = parser->profile;
-    const String key = string_of(text);
-    uint16_t *slot = &profile->slots[key_slot(profile, &key)];
-    if (!*slot) {
-        if (profile->key_count == MAX_KEYS) {
-            fail(parser->error, EINVAL, "there are more keys than the limit of %d", MAX_KEYS - 1);
-            return NULL;
-        }
-        profile->keys[profile->key_count] = no_rule;
-        if (!add_name(parser, text, &profile->keys[profile->key_count].name))
-            return NULL;
-        *slot = (uint16_t)profile->key_count++;
-    }
-    return &profile->keys[*slot];
-}
-
-static bool wants_column(const ReadOptions *options, ColumnSource source) {
-    return !options->geometry_only && (!options->no_tags || source == COLUMN_ID || source == COLUMN_WAY_ID);
-}
-
-static bool add_column(Parser *parser, const char *name, ColumnSource source, ValueType type) {
-    LayerProfile *layer = &parser->profile->layers[parser->layer];
-    if (!wants_column(parser->options, source))
-        return true;
-    bool taken = strcmp(name, GEOMETRY_COLUMN) == 0 || strcmp(name, ELEMENT_COLUMN) == 0;
-    for (int i = 0; i < layer->column_count; i++)
-        taken |= strcmp(parser->profile->text + layer->columns[i].name.start, name) == 0;
-    if (taken)
-        return fail(parser->error, EINVAL, "the layer %s already has a column named %s",
-                    selion_layer_name(parser->layer), name);
-    if (layer->column_count == MAX_COLUMNS)
-        return fail(parser->error, EINVAL, "there are more columns than the limit of %d", MAX_COLUMNS);
-    if (source == COLUMN_USER)
-        layer->user_column = layer->column_count;
-    if (source == COLUMN_TAG_LIST)
-        layer->list_column = layer->column_count;
-    layer->has_metadata |= source >= COLUMN_VERSION && source <= COLUMN_CHANGESET;
-    Column *column = &layer->columns[layer->column_count++];
-    *column = (Column){.source = source, .type = type};
-    return add_name(parser, name, &column->name);
-}
-
-static bool add_attribute(Parser *parser, char *key) {
-    KeyRule *rule = add_key(parser, key);
-    if (!rule)
-        return false;
-    rule->traits |= TRAIT_KEPT;
-    if (rule->column[parser->layer] >= 0 || !wants_column(parser->options, COLUMN_TAG))
-        return true;
-    rule->column[parser->layer] = (int16_t)parser->profile->layers[parser->layer].column_count;
-    for (char *colon = key; !parser->keeps_colons && (colon = strchr(colon, ':'));)
-        *colon = '_';
-    return add_column(parser, key, COLUMN_TAG, VALUE_TEXT);
-}
-
-static bool add_area_tag(Parser *parser, char *value) {
-    Profile *profile = parser->profile;
-    KeyRule *rule = add_key(parser, trim(strsep(&value, "=")));
-    if (!rule)
-        return false;
-    if (!value)
-        return rule->traits |= TRAIT_AREA;
-    if (profile->area_tag_count == MAX_AREA_TAGS)
-        return fail(parser->error, EINVAL, "there are more key=value pairs than the limit of %d",
-                    MAX_AREA_TAGS);
-    value = trim(value);
-    rule->telling_sizes |= size_bit(strlen(value));
-    AreaTag *tag = &profile->area_tags[profile->area_tag_count++];
-    tag->key = (uint16_t)(rule - profile->keys);
-    return add_name(parser, value, &tag->value);
-}
-
-static bool add_ignored(Parser *parser, char *key) {
-    KeyRule *rule = add_key(parser, key);
-    if (rule)
-        rule->ignored_in |= 1 << parser->layer;
-    return rule;
-}
-
-static bool add_insignificant(Parser *parser, char *key) {
-    KeyRule *rule = add_key(parser, key);
-    if (rule)
-        rule->traits &= ~(1 << parser->layer);
-    return rule;
-}
-
-static bool check_computed(Parser *parser, char *name) {
-    return strcmp(name, "z_order") == 0 || fail(parser->error, ENOTSUP,
+static bool check_computed(ProfileBuilder *builder, char *name) {
+    return strcmp(name, "z_order") == 0 || fail(builder->error, ENOTSUP,
                                                 "the column %s is computed by SQL, and only z_order is "
                                                 "supported; compute it in a query instead",
                                                 name);
 }
 
-static bool for_each_item(Parser *parser, char *list, bool (*add)(Parser *, char *)) {
+static bool for_each_item(ProfileBuilder *builder, char *list, bool (*add)(ProfileBuilder *, char *)) {
     for (char *item; (item = strsep(&list, ","));)
-        if (*trim(item) && !add(parser, trim(item)))
+        if (*trim(item) && !add(builder, trim(item)))
             return false;
     return true;
 }
 
-static bool choose(Parser *parser, const char *value, const char *const *choices, int count, int *choice) {
+static bool choose(ProfileBuilder *builder, const char *value, const char *const *choices, int count,
+                   int *choice) {
     char known[128] = "";
     for (*choice = 0; *choice < count; ++*choice) {
         if (strcasecmp(value, choices[*choice]) == 0)
@@ -184,35 +69,35 @@ static bool choose(Parser *parser, const char *value, const char *const *choices
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", *choice ? ", " : "",
                  choices[*choice]);
     }
-    return fail(parser->error, EINVAL, "\"%s\" is not one of %s", value, known);
+    return fail(builder->error, EINVAL, "\"%s\" is not one of %s", value, known);
 }
 
 /* Sets the flag if the value is `when`. */
-static bool set_flag(Parser *parser, const char *value, bool when, bool *flag) {
+static bool set_flag(ProfileBuilder *builder, const char *value, bool when, bool *flag) {
     int choice;
-    if (!choose(parser, value, (const char *[]){"no", "yes"}, 2, &choice))
+    if (!choose(builder, value, (const char *[]){"no", "yes"}, 2, &choice))
         return false;
     *flag = choice == when;
     return true;
 }
 
-static bool set_type(Parser *parser, const char *key, const char *value) {
+static bool set_type(ProfileBuilder *builder, const char *key, const char *value) {
     static const char *const types[] = {"String", "Integer", "Integer64", "Real", "DateTime"};
-    const int column = find_key(parser->profile, key)->column[parser->layer];
+    const int column = profile_find_key(builder->profile, key)->column[builder->layer];
     int type;
-    if (!choose(parser, value, types, COUNT_OF(types), &type))
+    if (!choose(builder, value, types, COUNT_OF(types), &type))
         return false;
     if (column >= 0)
-        parser->profile->layers[parser->layer].columns[column].type = (uint8_t)type;
+        builder->profile->layers[builder->layer].columns[column].type = (uint8_t)type;
     return true;
 }
 
-static bool set_formula(Parser *parser, char *column, const char *formula) {
-    if (!check_computed(parser, column))
+static bool set_formula(ProfileBuilder *builder, char *column, const char *formula) {
+    if (!check_computed(builder, column))
         return false;
-    parser->profile->layers[parser->layer].has_z_order = wants_column(parser->options, COLUMN_Z_ORDER);
+    builder->profile->layers[builder->layer].has_z_order = wants_column(builder->options, COLUMN_Z_ORDER);
     return strcmp(formula, Z_ORDER_SQL) == 0 ||
-           fail(parser->error, ENOTSUP,
+           fail(builder->error, ENOTSUP,
                 "z_order_sql is not GDAL's default formula, which alone is supported");
 }
 
@@ -224,7 +109,7 @@ static bool cut_suffix(char *text, const char *suffix) {
     return true;
 }
 
-static bool set_in_layer(Parser *parser, char *name, char *value) {
+static bool set_in_layer(ProfileBuilder *builder, char *name, char *value) {
     static const struct {
         const char *name;
         ColumnSource source;
@@ -239,120 +124,86 @@ static bool set_in_layer(Parser *parser, char *name, char *value) {
         bool wanted;
         if (strcmp(name, fixed[i].name) != 0)
             continue;
-        if (!set_flag(parser, value, true, &wanted) ||
-            (wanted && !add_column(parser, name, fixed[i].source, fixed[i].type)))
+        if (!set_flag(builder, value, true, &wanted) ||
+            (wanted && !profile_add_column(builder, name, fixed[i].source, fixed[i].type)))
             return false;
         const bool has_ways_too =
-            wanted && fixed[i].source == COLUMN_ID && parser->layer == SELION_MULTIPOLYGONS;
-        return !has_ways_too || add_column(parser, "osm_way_id", COLUMN_WAY_ID, VALUE_INT64);
+            wanted && fixed[i].source == COLUMN_ID && builder->layer == SELION_MULTIPOLYGONS;
+        return !has_ways_too || profile_add_column(builder, "osm_way_id", COLUMN_WAY_ID, VALUE_INT64);
     }
     if (strcmp(name, "attributes") == 0)
-        return for_each_item(parser, value, add_attribute);
+        return for_each_item(builder, value, profile_add_attribute);
     if (strcmp(name, "ignore") == 0)
-        return for_each_item(parser, value, add_ignored);
+        return for_each_item(builder, value, profile_add_ignored);
     if (strcmp(name, "unsignificant") == 0 || strcmp(name, "insignificant") == 0)
-        return for_each_item(parser, value, add_insignificant);
+        return for_each_item(builder, value, profile_add_insignificant);
     if (strcmp(name, "computed_attributes") == 0)
-        return for_each_item(parser, value, check_computed);
+        return for_each_item(builder, value, check_computed);
     if (strcmp(name, "other_tags") == 0)
-        return set_flag(parser, value, false, &parser->lists_no_tags[parser->layer]);
+        return set_flag(builder, value, false, &builder->lists_no_tags[builder->layer]);
     if (strcmp(name, "all_tags") == 0)
-        return set_flag(parser, value, true, &parser->profile->layers[parser->layer].lists_all_tags);
+        return set_flag(builder, value, true, &builder->profile->layers[builder->layer].lists_all_tags);
     if (cut_suffix(name, "_type"))
-        return set_type(parser, name, value);
+        return set_type(builder, name, value);
     if (cut_suffix(name, "_sql"))
-        return set_formula(parser, name, value);
-    return fail(parser->error, EINVAL, "%s is not a setting", name);
+        return set_formula(builder, name, value);
+    return fail(builder->error, EINVAL, "%s is not a setting", name);
 }
 
-static bool set(Parser *parser, char *name, char *value) {
-    Profile *profile = parser->profile;
+static bool set(ProfileBuilder *builder, char *name, char *value) {
+    Profile *profile = builder->profile;
     if (strcmp(name, "closed_ways_are_polygons") == 0)
-        return for_each_item(parser, value, add_area_tag);
+        return for_each_item(builder, value, add_area_tag);
     if (strcmp(name, "report_all_nodes") == 0)
-        return set_flag(parser, value, true, &profile->report_all_nodes);
+        return set_flag(builder, value, true, &profile->report_all_nodes);
     if (strcmp(name, "report_all_ways") == 0)
-        return set_flag(parser, value, true, &profile->report_all_ways);
+        return set_flag(builder, value, true, &profile->report_all_ways);
     if (strcmp(name, "attribute_name_laundering") == 0)
-        return set_flag(parser, value, false, &parser->keeps_colons);
+        return set_flag(builder, value, false, &builder->keeps_colons);
     if (strcmp(name, "report_all_tags") == 0) {
         bool all = false;
-        const bool ok = set_flag(parser, value, true, &all);
+        const bool ok = set_flag(builder, value, true, &all);
         for (int key = 0; all && key < profile->key_count; key++)
             profile->keys[key].traits |= TRAIT_KEPT;
         return ok;
     }
     if (strcmp(name, "tags_format") == 0) {
         int json;
-        const bool ok = choose(parser, value, (const char *[]){"hstore", "json"}, 2, &json);
+        const bool ok = choose(builder, value, (const char *[]){"hstore", "json"}, 2, &json);
         profile->tags_format = json ? TAGS_JSON : TAGS_HSTORE;
         return ok;
     }
-    if (parser->layer < 0)
-        return fail(parser->error, EINVAL, "%s is not a general setting; it may belong in a layer's section",
+    if (builder->layer < 0)
+        return fail(builder->error, EINVAL, "%s is not a general setting; it may belong in a layer's section",
                     name);
-    return set_in_layer(parser, name, value);
+    return set_in_layer(builder, name, value);
 }
 
-static bool parse_line(Parser *parser, char *line) {
+static bool parse_line(ProfileBuilder *builder, char *line) {
     if (!*line || *line == '#' || *line == ';')
         return true;
     if (*line == '[' && cut_suffix(line, "]")) {
         const char *sections[SELION_LAYER_COUNT + 1] = {"general"};
         for (int layer = 0; layer < SELION_LAYER_COUNT; layer++)
             sections[layer + 1] = selion_layer_name(layer);
-        const bool known = choose(parser, trim(line + 1), sections, COUNT_OF(sections), &parser->layer);
-        parser->layer--;
+        const bool known = choose(builder, trim(line + 1), sections, COUNT_OF(sections), &builder->layer);
+        builder->layer--;
         return known;
     }
     char *name = trim(strsep(&line, "="));
-    return line ? set(parser, name, trim(line))
-                : fail(parser->error, EINVAL, "expected [section] or name=value, in a UTF-8 file");
+    return line ? set(builder, name, trim(line))
+                : fail(builder->error, EINVAL, "expected [section] or name=value, in a UTF-8 file");
 }
 
-static bool parse(Parser *parser, char *text) {
+static bool parse(ProfileBuilder *builder, char *text) {
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3;
     for (int number = 1; text; number++) {
         char *line = text, *end = text + strcspn(text, "\r\n");
         text = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
         *end = '\0';
-        if (!parse_line(parser, trim(line)))
-            return fail_context(parser->error, "line %d", number);
-    }
-    return true;
-}
-
-static bool add_built_in_keys(Parser *parser) {
-    static const char *const named[] = {"area",   "type",   "created_by", "highway",
-                                        "bridge", "tunnel", "railway",    "layer"};
-    static const char *const dropped[] = {"area", "created_by", "converted_by", "note",
-                                          "todo", "fixme",      "FIXME"};
-    Profile *profile = parser->profile;
-    profile->keys[profile->key_count++] = no_rule;
-    for (size_t i = 0; i < COUNT_OF(named); i++)
-        if (!add_key(parser, named[i]))
-            return false;
-    for (size_t i = 0; i < COUNT_OF(dropped); i++) {
-        KeyRule *rule = add_key(parser, dropped[i]);
-        if (!rule)
-            return false;
-        rule->traits &= ~TRAIT_KEPT;
-    }
-    profile->keys[KEY_AREA].telling_sizes = size_bit(strlen("yes")) | size_bit(strlen("no"));
-    return true;
-}
-
-/* The computed column and the tag list come last, wherever the file names them. */
-static bool add_last_columns(Parser *parser) {
-    for (parser->layer = 0; parser->layer < SELION_LAYER_COUNT; parser->layer++) {
-        const LayerProfile *layer = &parser->profile->layers[parser->layer];
-        if (layer->has_z_order && !add_column(parser, "z_order", COLUMN_Z_ORDER, VALUE_INT32))
-            return false;
-        if ((layer->lists_all_tags || !parser->lists_no_tags[parser->layer]) &&
-            !add_column(parser, layer->lists_all_tags ? "all_tags" : "other_tags", COLUMN_TAG_LIST,
-                        VALUE_TEXT))
-            return false;
+        if (!parse_line(builder, trim(line)))
+            return fail_context(builder->error, "line %d", number);
     }
     return true;
 }
@@ -383,8 +234,9 @@ Profile *profile_load(const ReadOptions *options, Error *error) {
         for (int layer = 0; layer < SELION_LAYER_COUNT; layer++)
             profile->layers[layer].list_column = profile->layers[layer].user_column = -1;
         profile->tags_format = TAGS_HSTORE;
-        Parser parser = {.profile = profile, .options = options, .error = error, .layer = -1};
-        ok = (add_built_in_keys(&parser) && parse(&parser, text) && add_last_columns(&parser)) ||
+        ProfileBuilder builder = {.profile = profile, .options = options, .error = error, .layer = -1};
+        ok = (profile_add_built_in_keys(&builder) && parse(&builder, text) &&
+              profile_add_last_columns(&builder)) ||
              fail_context(error, "%s", options->config_path ? options->config_path : "default rules");
         if (options->tags_format)
             profile->tags_format = options->tags_format;

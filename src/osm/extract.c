@@ -25,11 +25,6 @@ static const Step layer_steps[SELION_LAYER_COUNT][MOST_PASSES] = {
 };
 /* clang-format on */
 
-/* What is set aside from the memory limit before the Store gets the rest. A thread needs its buffers and the
- * batches that wait for the consumer. The maps' directories are about a hundredth of the file, and grow by
- * copying. */
-enum { PROGRAM_MEMORY = 24 << 20, THREAD_MEMORY = 40 << 20, DIRECTORY_RATIO = 32 };
-
 typedef struct {
     struct ArrowArray batch;
     uint64_t rows, vertices;
@@ -40,8 +35,6 @@ typedef struct {
 
 struct Extract {
     Index index;
-    Worker *workers;
-    int threads;
     const Pass *built[MOST_PASSES]; /* the index passes that have run to their end */
     size_t built_count;
 
@@ -70,7 +63,7 @@ static Buffer take_buffer(Buffer *buffer) {
 }
 
 static bool run_from(Extract *extract, int number, size_t task, size_t element, void **out, Error *error) {
-    Worker *worker = &extract->workers[number];
+    Worker *worker = &extract->index.workers[number];
     Features *features = &worker->features;
     TaskResult *result = calloc(1, sizeof *result);
     if (!result)
@@ -143,8 +136,8 @@ static bool begin_step(Extract *extract, Error *error) {
     extract->task_count = pass->task_count(index);
     extract->tasks_taken = 0;
     const PipelinePlan plan = {.count = extract->task_count,
-                               .threads = extract->threads,
-                               .backlog = pass->emits && has_spilled(index) ? extract->threads + 1 : 0,
+                               .threads = extract->index.threads,
+                               .backlog = pass->emits && has_spilled(index) ? extract->index.threads + 1 : 0,
                                .consumer_helps = true,
                                .context = extract,
                                .run = run_task,
@@ -161,7 +154,7 @@ static void note_spill(const Extract *extract) {
 }
 
 static bool finish_map(Extract *extract, IdMap *map, Error *error) {
-    Worker *worker = extract->workers;
+    Worker *worker = extract->index.workers;
     if (map == &extract->index.nodes) {
         const bool ok = id_map_finish(map, &worker->node_access, SHARE_BULK, error);
         id_access_free(&worker->node_access);
@@ -214,7 +207,7 @@ static bool take_result(Extract *extract, struct ArrowArray *batch, selion_summa
     extract->tasks_taken += !extract->resume_at;
     /* The rest of a task is made here, a batch at a time, with the last worker's state, which no thread has.
      */
-    if (!(extract->resume_at ? run_from(extract, extract->threads - 1, extract->tasks_taken - 1,
+    if (!(extract->resume_at ? run_from(extract, extract->index.threads - 1, extract->tasks_taken - 1,
                                         extract->resume_at, &taken, error)
                              : pipeline_next(extract->pipeline, &taken, error)))
         return false;
@@ -258,104 +251,22 @@ void extract_start(Extract *extract, selion_layer layer, Encoder encoder) {
     extract->step = layer_steps[layer];
 }
 
-/* Divides the memory. Threads get at most half of it, so a low limit also means fewer of them. */
-static bool plan_memory(const PbfFile *file, const ReadOptions *options, int *threads, uint64_t *for_data,
-                        Error *error) {
-    const uint64_t fixed = PROGRAM_MEMORY + (uint64_t)file->opened.st_size / DIRECTORY_RATIO;
-    if (options->memory < fixed + THREAD_MEMORY)
-        return fail(error, EINVAL, "%s needs --memory of at least %juM", file->path,
-                    (uintmax_t)((fixed + THREAD_MEMORY) >> 20) + 1);
-    const uint64_t left = options->memory - fixed;
-    *threads = (int)MIN((uint64_t)options->threads, MAX(1, left / 2 / THREAD_MEMORY));
-    *for_data = left - (uint64_t)*threads * THREAD_MEMORY;
-    const char *for_tests = getenv("SELION_STORE_BYTES");
-    if (for_tests)
-        *for_data = MIN(*for_data, strtoull(for_tests, NULL, 10));
-    return true;
-}
-
 Extract *extract_new(const PbfFile *file, const Profile *profile, const ReadOptions *options, Error *error) {
-    int threads;
-    uint64_t for_data;
-    if (!plan_memory(file, options, &threads, &for_data, error))
-        return NULL;
     Extract *extract = calloc(1, sizeof *extract);
     if (!extract) {
         fail_memory(error);
         return NULL;
     }
-    Index *index = &extract->index;
-    *index = (Index){.file = file,
-                     .profile = profile,
-                     .options = options,
-                     .blobs = calloc(file->blob_count + 1, sizeof(BlobFacts))};
-    index->full_batch_size = MIN(MAX(options->memory / 256, THREAD_MEMORY / 4), MAX_BATCH_TEXT / 2);
-    const uint64_t for_caches = for_data / 8;
-    index->budget.limit = for_data - for_caches;
-    store_init(&index->store, &index->budget);
-    store_init(&index->node_store, &index->budget);
-    extract->workers = calloc((size_t)threads, sizeof(Worker));
-    bool ok = (index->blobs && extract->workers) || fail_memory(error);
-    for (; ok && extract->threads < threads; extract->threads++) {
-        Worker *worker = &extract->workers[extract->threads];
-        worker->index = index;
-        worker->simd = machine_simd();
-        worker->access = (IdAccess){
-            .store = &index->store, .simd = worker->simd, .cache_size = MIN(for_caches / threads, 64 << 20)};
-        worker->node_access = worker->access;
-        worker->node_access.store = &index->node_store;
-        worker->features.profile = profile;
-        worker->features.bbox = options->has_bbox ? options->bbox : NULL;
-    }
-    for (size_t i = 0; ok && i < options->filter_count; i++)
-        ok = filter_add(&index->filter, options->filters[i], error);
-    if (ok)
+    if (index_init(&extract->index, file, profile, options, error))
         return extract;
     extract_free(extract);
     return NULL;
-}
-
-static void worker_free(Worker *worker) {
-    inflater_free(&worker->inflater);
-    block_free(&worker->block);
-    id_access_free(&worker->access);
-    id_access_free(&worker->node_access);
-    excerpt_cache_free(&worker->excerpt);
-    id_search_free(&worker->search);
-    features_free(&worker->features);
-    Buffer *scratch[] = {&worker->ids,         &worker->values,         &worker->latitudes,
-                         &worker->longitudes,  &worker->pairs,          &worker->pending,
-                         &worker->records,     &worker->record_ids,     &worker->record_offsets,
-                         &worker->record_copy, &worker->record_strings, &worker->record_pairs,
-                         &worker->node_ids,    &worker->node_values,    &worker->vertices,
-                         &worker->rings,       &worker->assembly};
-    for (size_t i = 0; i < COUNT_OF(scratch); i++)
-        buffer_free(scratch[i]);
-    for (size_t i = 0; i < COUNT_OF(worker->info); i++)
-        buffer_free(&worker->info[i]);
 }
 
 void extract_free(Extract *extract) {
     if (!extract)
         return;
     extract_stop(extract);
-    for (int i = 0; i < extract->threads; i++)
-        worker_free(&extract->workers[i]);
-    free(extract->workers);
-    Index *index = &extract->index;
-    filter_free(&index->filter);
-    store_clear(&index->store);
-    store_clear(&index->node_store);
-    excerpts_free(index);
-    buffer_free(&index->blob_runs);
-    buffer_free(&index->way_blobs);
-    buffer_free(&index->relation_blobs);
-    buffer_free(&index->relation_slices);
-    id_map_free(&index->nodes);
-    id_map_free(&index->members);
-    id_map_free(&index->suppressed);
-    id_map_free(&index->sorted_areas);
-    free(index->blobs);
-    id_bits_free(&index->wanted_ways);
+    index_free(&extract->index);
     free(extract);
 }

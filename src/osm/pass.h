@@ -30,6 +30,8 @@ typedef struct Index {
     const Profile *profile;
     const ReadOptions *options;
     Filter filter;
+    struct Worker *workers;
+    int threads;
     size_t full_batch_size;
     Budget budget;
     Store store, node_store;
@@ -82,6 +84,11 @@ typedef struct Pass {
 
 extern const Pass scan_pass, points_pass, lines_pass, relation_scan_pass, request_pass, answer_pass,
     members_pass, relations_pass, suppression_pass, area_sort_pass, areas_pass;
+
+/* The index must be freed even if this fails. */
+bool index_init(Index *index, const PbfFile *file, const Profile *profile, const ReadOptions *options,
+                Error *error);
+void index_free(Index *index);
 
 /* Puts a blob's outline and strings in worker->block, at no cost if they are there already. */
 bool worker_load_blob(Worker *worker, size_t blob, Error *error);
