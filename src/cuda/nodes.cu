@@ -92,7 +92,8 @@ Features make_points(Work &work, const Nodes nodes) {
     const DenseTags dense = read_dense_tags(work, nodes);
     const Selection points = select(work, nodes.of_groups.total, [=] DEVICE(uint32_t node) {
         const Tags tags = tags_of_node(nodes, dense, node);
-        return node_earns_point(profile, tags) && terms_accept(filter, ELEMENT_NODE, false, tags);
+        return earns_feature(profile, SELION_POINTS, traits_of(profile, tags)) &&
+               terms_accept(filter, ELEMENT_NODE, false, tags);
     });
     int64_t *ids = work.take<int64_t>(points.count);
     Tags *tags = work.take<Tags>(points.count);

@@ -141,12 +141,11 @@ Batch Passes::run_nodes(const Slice &slice) {
 
 Batch Passes::run_ways(const Slice &slice) {
     const Step step = steps_.front();
-    const WayRequest request = {step.emits && table_.layer == SELION_LINES,
-                                step.emits && table_.layer != SELION_LINES,
+    const WayRequest request = {step.emits ? table_.layer : SELION_POINTS,
                                 step.builds ? wanted_ : WantedWays{}, nodes_.finder};
     const Ways ways = read_ways(work_, slice, request);
     Batch batch = {};
-    if (request.areas && !ways_ascend_) {
+    if (request.layer == SELION_MULTIPOLYGONS && !ways_ascend_) {
         keep_areas(work_, ways, areas_);
     } else if (step.emits) {
         const Scope scope(work_.scratch);

@@ -45,7 +45,7 @@ struct WayRecord {
 };
 
 struct WayRequest {
-    bool lines, areas;
+    selion_layer layer; /* unless it is lines or multipolygons, only members are wanted */
     WantedWays members;
     IdFinder nodes;
 };
@@ -56,7 +56,12 @@ struct Ways {
     Ranges references;
     Location *vertices; /* each way's, from where its references start */
     uint32_t *vertex_counts;
-    bool *are_areas, *are_features; /* the latter of the layer that was asked for */
+    const Traits *traits;
+    bool *are_features; /* of the layer that was asked for */
+
+    DEVICE bool is_area(uint32_t way) const {
+        return elements.tags[way].of_area;
+    }
 };
 
 Ways read_ways(Work &work, Slice slice, const WayRequest &request);

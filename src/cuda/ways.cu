@@ -27,22 +27,23 @@ DEVICE bool is_list_of_numbers(ByteRange list) {
     return true;
 }
 
-/* Returns for each way whether its tags make an area. The CPU would refuse damage to the dropped ones too. */
-bool *drop_unwanted(Work &work, const Elements elements, uint32_t count, const WayRequest request) {
+/* Returns each way's traits. The CPU would refuse damage to the dropped ones too. */
+const Traits *drop_unwanted(Work &work, const Elements elements, uint32_t count, const WayRequest request) {
     const Profile *profile = work.profile;
     const Alarm alarm = work.card.alarm;
-    bool *have_area_tags = work.take<bool>(count);
+    Traits *all_traits = work.take<Traits>(count);
     for_each(work, count, [=] DEVICE(uint32_t way) {
-        const Tags tags = elements.tags[way];
-        have_area_tags[way] = tags_make_area(profile, tags);
-        if ((request.lines && way_earns_line(profile, tags)) || (request.areas && have_area_tags[way]) ||
+        const Traits traits = all_traits[way] = traits_of(profile, elements.tags[way]);
+        if ((request.layer == SELION_LINES && earns_feature(profile, SELION_LINES, traits)) ||
+            (request.layer == SELION_MULTIPOLYGONS &&
+             traits_make_area(profile, elements.tags[way], traits)) ||
             request.members.has(elements.ids[way]))
             return;
         if (!is_list_of_numbers(elements.field(WAY_NODES)[way]))
             alarm.raise(DAMAGED);
         elements.field(WAY_NODES)[way] = elements.field(WAY_LATITUDES)[way] = {};
     });
-    return have_area_tags;
+    return all_traits;
 }
 
 /* A way's share of the features. */
@@ -72,10 +73,10 @@ Features make_features(Work &work, uint32_t count, const int64_t *ids, const Tag
 }
 
 /* A record is a WayRecord, its vertices, its strings and their bytes. With `record` null it only measures. */
-DEVICE size_t write_record(const Profile *profile, const Ways &ways, uint32_t way, WayRecord *record) {
+DEVICE size_t write_record(const Ways &ways, uint32_t way, WayRecord *record) {
     const Tags tags = ways.elements.tags[way];
     const uint32_t count = ways.vertex_counts[way];
-    const uint32_t tag_count = ways.are_areas[way] ? tags.count : 0;
+    const uint32_t tag_count = ways.is_area(way) ? tags.count : 0;
     const size_t strings_at = sizeof *record + count * sizeof(Location);
     uint8_t *out = reinterpret_cast<uint8_t *>(record);
     if (record) {
@@ -84,9 +85,9 @@ DEVICE size_t write_record(const Profile *profile, const Ways &ways, uint32_t wa
                    reinterpret_cast<String *>(out + strings_at),
                    count,
                    tag_count,
-                   ways.are_areas[way],
+                   ways.is_area(way),
                    count < ways.references.size(way),
-                   tag_count && has_kept_tag(profile, tags),
+                   tag_count && (ways.traits[way] & TRAIT_KEPT),
                    false};
         for (uint32_t i = 0; i < count; i++)
             vertices[i] = ways.vertices[ways.references.starts[way] + i];
@@ -106,10 +107,8 @@ DEVICE size_t write_record(const Profile *profile, const Ways &ways, uint32_t wa
 void keep_records(Work &work, const Ways ways, const Selection kept, IdIndex &index) {
     if (!kept.count)
         return;
-    const Profile *profile = work.profile;
     const Ranges words = ranges_of(work, kept.count, [=] DEVICE(uint32_t i) {
-        return (write_record(profile, ways, kept.items[i], nullptr) + sizeof(uint64_t) - 1) /
-               sizeof(uint64_t);
+        return (write_record(ways, kept.items[i], nullptr) + sizeof(uint64_t) - 1) / sizeof(uint64_t);
     });
     int64_t *ids = work.take<int64_t>(kept.count);
     Indexed *values = work.take<Indexed>(kept.count);
@@ -117,22 +116,22 @@ void keep_records(Work &work, const Ways ways, const Selection kept, IdIndex &in
     for_each(work, kept.count, [=] DEVICE(uint32_t i) {
         ids[i] = ways.elements.ids[kept.items[i]];
         values[i].way = reinterpret_cast<WayRecord *>(records + words.starts[i]);
-        write_record(profile, ways, kept.items[i], values[i].way);
+        write_record(ways, kept.items[i], values[i].way);
     });
     index.add(work, ids, values, kept.count);
 }
 
 /* Settles from their references which ways are areas, and which are features. */
-void judge_ways(Work &work, const Ways ways, const int64_t *node_ids, const WayRequest request) {
+void judge_ways(Work &work, const Ways ways, const int64_t *node_ids, selion_layer layer) {
     const Profile *profile = work.profile;
     const FilterTerms filter = work.filter;
     for_each(work, ways.references.count, [=] DEVICE(uint32_t way) {
         const int64_t *nodes = node_ids + ways.references.starts[way];
         const uint32_t count = ways.references.size(way);
         Tags &tags = ways.elements.tags[way];
-        tags.of_area = ways.are_areas[way] &= way_is_closed(nodes, count);
-        ways.are_features[way] = (tags.of_area ? request.areas && area_earns_polygon(profile, tags)
-                                               : request.lines && way_earns_line(profile, tags)) &&
+        tags.of_area = way_is_closed(nodes, count) && traits_make_area(profile, tags, ways.traits[way]);
+        ways.are_features[way] = layer == (tags.of_area ? SELION_MULTIPOLYGONS : SELION_LINES) &&
+                                 earns_feature(profile, layer, ways.traits[way]) &&
                                  terms_accept(filter, ELEMENT_WAY, way_encloses(nodes, count), tags);
     });
 }
@@ -141,7 +140,7 @@ void judge_ways(Work &work, const Ways ways, const int64_t *node_ids, const WayR
 
 Ways read_ways(Work &work, const Slice slice, const WayRequest &request) {
     const Elements elements = read_elements(work, slice, ELEMENT_WAY);
-    bool *are_areas = drop_unwanted(work, elements, slice.count, request);
+    const Traits *traits = drop_unwanted(work, elements, slice.count, request);
     const Packed packed = open_packed(work, elements.field(WAY_NODES), slice.count, true);
     const Ranges references = packed.numbers;
     int64_t *ids = read_ids(work, packed);
@@ -150,9 +149,9 @@ Ways read_ways(Work &work, const Slice slice, const WayRequest &request) {
                        references,
                        reinterpret_cast<Location *>(ids),
                        work.take<uint32_t>(slice.count),
-                       are_areas,
+                       traits,
                        work.take<bool>(slice.count)};
-    judge_ways(work, ways, ids, request);
+    judge_ways(work, ways, ids, request.layer);
     const IdFinder nodes = request.nodes;
     for_each(work, references.total, [=] DEVICE(uint32_t i) {
         const Indexed *node = nodes.find(ids[i]);
@@ -167,7 +166,7 @@ Ways read_ways(Work &work, const Slice slice, const WayRequest &request) {
             !take_stored_locations(latitudes, elements.field(WAY_LONGITUDES)[way], slice.block(way).grid,
                                    locations, references.size(way)))
             alarm.raise(DAMAGED);
-        ways.vertex_counts[way] = way_vertices(locations, references.size(way), are_areas[way]);
+        ways.vertex_counts[way] = way_vertices(locations, references.size(way), ways.is_area(way));
     });
     return ways;
 }
@@ -179,7 +178,7 @@ Features make_ways(Work &work, const Ways ways, IdFinder members) {
                              return {ways.are_features[way],
                                      count < ways.references.size(way),
                                      {ways.vertices + ways.references.starts[way], count,
-                                      ways.are_areas[way] ? PATH_SHELL : PATH_LINE}};
+                                      ways.is_area(way) ? PATH_SHELL : PATH_LINE}};
                          });
 }
 

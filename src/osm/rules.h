@@ -131,22 +131,6 @@ SHARED bool traits_make_area(const Profile *profile, Tags tags, Traits traits) {
     return area;
 }
 
-SHARED bool node_earns_point(const Profile *profile, Tags tags) {
-    return earns_feature(profile, SELION_POINTS, traits_of(profile, tags));
-}
-
-SHARED bool way_earns_line(const Profile *profile, Tags tags) {
-    return earns_feature(profile, SELION_LINES, traits_of(profile, tags));
-}
-
-SHARED bool area_earns_polygon(const Profile *profile, Tags tags) {
-    return earns_feature(profile, SELION_MULTIPOLYGONS, traits_of(profile, tags));
-}
-
-SHARED bool tags_make_area(const Profile *profile, Tags tags) {
-    return traits_make_area(profile, tags, traits_of(profile, tags));
-}
-
 SHARED bool way_is_closed(const int64_t *nodes, size_t count) {
     return count >= 2 && nodes[0] == nodes[count - 1];
 }

@@ -69,7 +69,11 @@ static void a_changed_byte_gives_the_cpus_answer(void **state) {
 }
 
 static void a_refused_allocation_is_an_error_or_harmless(void **state) {
-    const char *const *settings = *state;
+    (void)state;
+    /* These reach every stage; other_relations is still WKB. */
+    const char *const settings[] = {"threads",  "2",      "tags", "map",  "geometry-encoding",
+                                    "geoarrow", "filter", "*",    "bbox", "0,0,1,1",
+                                    NULL};
     const Answer expected = read_answer(path, "cpu", settings);
     allocations_left = -1;
     const Answer whole = read_answer(path, "cuda", settings);
@@ -112,14 +116,10 @@ static void a_stream_can_be_left_after_one_batch(void **state) {
 }
 
 int main(int argc, char **argv) {
-    const char *varied[] = {"threads", "2",    "tags",    "map", "geometry-encoding", "geoarrow", "filter",
-                            "*",       "bbox", "0,0,1,1", NULL};
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_cut_file_gives_the_cpus_answer),
-        cmocka_unit_test(a_changed_byte_gives_the_cpus_answer),
-        cmocka_unit_test(a_stream_can_be_left_after_one_batch),
-        cmocka_unit_test_prestate(a_refused_allocation_is_an_error_or_harmless, (void *)plain),
-        cmocka_unit_test_prestate(a_refused_allocation_is_an_error_or_harmless, varied)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_cut_file_gives_the_cpus_answer),
+                                       cmocka_unit_test(a_changed_byte_gives_the_cpus_answer),
+                                       cmocka_unit_test(a_stream_can_be_left_after_one_batch),
+                                       cmocka_unit_test(a_refused_allocation_is_an_error_or_harmless)};
     setenv("SELION_CUDA_SEPARATE", "1", true);
     is_exhaustive = getenv("SELION_EXHAUSTIVE");
     path = argv[argc - 1];
