@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 
 from bench.inputs import HERE
-from bench.measure import Case, Figures, Run, WrongError, execute, race, timed
+from bench.measure import Case, Figures, Run, WrongError, compare, execute, race, timed
 from bench.rig import LAYERS, Rig
 
 TARGETS: dict[str, dict[str, float | None]] = {
@@ -36,10 +36,19 @@ TARGETS: dict[str, dict[str, float | None]] = {
         "union_mem": 4,
         "union_riding": 1.5,
         "union_pile": None,
+        "union_network": None,
+        "union_array": None,
     },
     "scan": {"scan_filter": 1.5, "scan_select": 1.5, "scan_few_huge": 1.6, "scan_constant": None},
 }
-TWO_CORE_TARGETS = {"join_2m": 1.6, "union_pd": 1.5, "union_buffers": 1.5, "join_huge": None}
+TWO_CORE_TARGETS = {
+    "join_2m": 1.6,
+    "union_pd": 1.5,
+    "union_buffers": 1.5,
+    "join_huge": None,
+    "union_network": None,
+    "union_shuffled": None,
+}
 NEVER_SLOWER = [
     "lookup",
     "join_ten_rows",
@@ -51,6 +60,7 @@ NEVER_SLOWER = [
 ]
 PGBENCH_SCRIPTS = {"pgbench_select": "select-only", "pgbench_tpcb": "tpcb-like"}
 PGBENCH_TRANSACTIONS = 1000
+ANALYST_SECONDS = 1.0
 WITHIN_5_PERCENT = 1 / 1.05
 OGR_OPTIONS = {"pd": ["-a_srs", "EPSG:3347"], "zones": [], "countries": ["countries"]}
 SELION, STOCK = "selion.enabled = on", "selion.enabled = off"
@@ -61,6 +71,7 @@ def named_statements(name: str) -> dict[str, str]:
 
 
 QUERIES = named_statements("queries.sql")
+ANALYST_QUERIES = named_statements("analyst.sql")
 DERIVED_TABLES = named_statements("tables.sql")
 
 
@@ -113,6 +124,16 @@ class Workload:
                 raise WrongError(f"Selion is not in the plan: {plan}")
             return race(*(partial(run_query, connection, setting, query) for setting in (ours, theirs)))
 
+    def analyse(self, query: str) -> Figures:
+        """There are many of these, so the two sides take only a few turns. Either may keep stock's plan."""
+        self.provide_tables("FROM points")
+        with self.connect(SELION) as connection:
+            turns: list[list[Run]] = []
+            while sum(run.seconds for turn in turns for run in turn) < ANALYST_SECONDS:
+                turns.append([run_query(connection, setting, query) for setting in (STOCK, SELION)])
+        stock, selion = (min(runs, key=lambda run: run.seconds) for runs in zip(*turns, strict=True))
+        return compare(selion, stock)
+
     def pgbench(self, script: str) -> Figures:
         program = [self.rig.server.bindir / "pgbench", self.rig.server.dsn(self.database)]
         execute(*program, "--initialize")
@@ -142,7 +163,9 @@ def on_one_core(*parents: int) -> Iterator[None]:
 
 def run_query(connection: psycopg.Connection[Any], setting: str, query: str) -> Run:
     connection.execute(f"SET {setting}")
-    once = partial(timed, lambda: connection.execute(query), lambda cursor: sorted(cursor.fetchall()))
+    once = partial(
+        timed, lambda: connection.execute(query), lambda cursor: sorted(cursor.fetchall(), key=str)
+    )
     run = once()
     # A short query would be charged for the caches that a change of setting empties.
     return once() if run.seconds < 0.01 else run
@@ -164,6 +187,8 @@ def cases(rig: Rig) -> list[Case]:
     for name in NEVER_SLOWER:
         measure = partial(work.race, name, SELION, STOCK, check_plan=False)
         found.append(Case("never-slower", name, "PostGIS", WITHIN_5_PERCENT, measure))
+    for name, query in ANALYST_QUERIES.items():
+        found.append(Case("analyst", name, "PostGIS", WITHIN_5_PERCENT, partial(work.analyse, query)))
     for name, script in PGBENCH_SCRIPTS.items():
         measure = partial(work.pgbench, script)
         found.append(Case("never-slower", name, "PostgreSQL", WITHIN_5_PERCENT, measure))

@@ -24,6 +24,8 @@ SELECT row_number() OVER () AS id, geom FROM multipolygons
 WHERE (landuse IS NOT NULL OR boundary IS NOT NULL) AND ST_IsValid(geom);
 -- name: buffers
 SELECT id, ST_Buffer(geom, 0.0003) AS geom FROM pois WHERE id % 8 = 0;
+-- name: road_buffers
+SELECT ST_Buffer(geom, 0.0001) AS geom FROM roads WHERE geom && ST_MakeEnvelope(9.3, 46.9, 9.8, 47.4, 4326);
 
 -- name: squares
 SELECT ST_MakeEnvelope(x, y, x + 1, y + 1) AS geom FROM generate_series(0, 999) x, generate_series(0, 999) y;
