@@ -50,7 +50,7 @@ def define_attempt(db, condition):
 
 def where_stock_succeeds(db, condition, key="a.id * 1000 + b.id", preparations=(False,)):
     """Adds a clause that is tested first, and that keeps out the pairs on which stock can fail."""
-    define_attempt(db, condition)
+    define_attempt(db, condition.split(" AND ")[0])
     fails = " OR ".join(f"answers(a.geom, b.geom, {prepares_b}) IS NULL" for prepares_b in preparations)
     failing = stock_rows(db, f"SELECT {key} FROM a, b WHERE {fails}")
     return f"{condition} AND {key} <> ALL ('{{{','.join(str(n) for (n,) in failing)}}}')"
@@ -58,6 +58,13 @@ def where_stock_succeeds(db, condition, key="a.id * 1000 + b.id", preparations=(
 
 def check_where_stock_varies(db, condition):
     """Stock's answer can depend on which argument it has prepared. Each pair must get one of its answers."""
+    try:
+        compare_with_every_answer(db, condition)
+    except psycopg.errors.InternalError_:  # Every GEOS fails on a few valid pairs.
+        compare_with_every_answer(db, where_stock_succeeds(db, condition, preparations=[False, True]))
+
+
+def compare_with_every_answer(db, condition):
     query = pairs(condition)
     assert joins(db, query)
     found, expected = rows(db, query), stock_rows(db, query)
@@ -174,10 +181,7 @@ def test_collections(db):
         if has_old_geos(db):  # which fails on a collection whose polygons overlap
             db.execute(f"UPDATE {table} SET geom = ST_UnaryUnion(geom)")
     for condition in [*RELATIONS, *distances(), BOXES]:
-        try:
-            check_where_stock_varies(db, condition)
-        except psycopg.errors.InternalError_:  # Every GEOS fails on a few, by what it has prepared.
-            check_where_stock_varies(db, where_stock_succeeds(db, condition, preparations=[False, True]))
+        check_where_stock_varies(db, condition)
 
 
 def test_invalid_polygons_against_points(db):
