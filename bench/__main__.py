@@ -43,7 +43,8 @@ def main() -> int:
     results: list[tuple[Case, Figures]] = []
     with Rig(Inputs(arguments.inputs.resolve(), arguments.extract), arguments.peers.resolve()) as rig:
         every_case = [case for part in (reading, outputs, binding, queries) for case in part.cases(rig)]
-        cases = select(every_case, arguments.patterns)
+        # A huge case empties the page cache for those after it.
+        cases = sorted(select(every_case, arguments.patterns), key=lambda case: case.group in ONLY_ON_REQUEST)
         lines = [report.machine(rig), "", report.HEADER]
         print(*lines, sep="\n", flush=True)
         for case in cases:

@@ -14,7 +14,7 @@ from pbf_writer import Element, write_pbf
 from town import make_town
 
 HERE = Path(__file__).parent
-MEGABYTES = {"city": 55, "state": 439, "continent": 4390}
+MEGABYTES = {"city": 55, "state": 439, "continent": 4390, "mix": 30}
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,10 @@ class Inputs:
 
         def tile(path: Path) -> None:
             sources = sorted(self.folder.glob("extracts/*.osm.pbf")) or [self.small()]
+            # Nothing was tuned to the mix, which has every other extract and a seed of its own.
+            sources, seed = (sources[::2], 2) if size == "mix" else (sources, 1)
             copies = round(MEGABYTES[size] * 1e6 / sum(source.stat().st_size for source in sources))
-            execute(self.tiler(), path, max(copies, 1), 1, *sources)
+            execute(self.tiler(), path, max(copies, 1), seed, *sources)
 
         return self.file(f"{size}.osm.pbf", tile)
 

@@ -39,6 +39,12 @@ def against_gdal(rig: Rig, size: str) -> Figures:
     return min(runs_after_gdal(rig, size), key=lambda figures: figures.selion)
 
 
+def untuned(rig: Rig, size: str, *options: str) -> Figures:
+    path = rig.inputs.small() if size == "small" else rig.inputs.osm(size)
+    run = best(partial(check, rig, path, *options))
+    return compare(Run(run.seconds, rows(run.answer)), rig.gdal_pass(path))
+
+
 def limited_time(rig: Rig) -> Figures:
     path = rig.inputs.osm("state")
     check(rig, path)  # so that the side with no limit is not slowed by a first run
@@ -56,11 +62,12 @@ def limited_memory(rig: Rig) -> Figures:
 
 
 def ten_times_the_size(rig: Rig) -> Figures:
-    paths = [rig.inputs.osm(size) for size in ("continent", "state")]
-    large, small = (
-        best(partial(check, rig, path, "--memory", "2G")).seconds / path.stat().st_size for path in paths
-    )
-    return Figures(large * 1e9, small * 1e9, "s/GB")
+    def seconds_per_gigabyte(size: str) -> float:
+        path = rig.inputs.osm(size)
+        execute("cksum", path)  # into the page cache
+        return min(check(rig, path, "--memory", "2G").seconds for _ in range(2)) / path.stat().st_size * 1e9
+
+    return Figures(seconds_per_gigabyte("continent"), seconds_per_gigabyte("state"), "s/GB")
 
 
 def hard_relation(rig: Rig, name: str) -> Figures:
@@ -76,6 +83,9 @@ def cases(rig: Rig) -> list[Case]:
         Case("read", "check_city", "GDAL", 20, partial(against_gdal, rig, "city")),
         Case("read", "check_state", "GDAL", 25, partial(against_gdal, rig, "state"), headline=True),
         Case("read", "check_state_first_run", "GDAL", None, lambda: runs_after_gdal(rig, "state")[0]),
+        Case("read", "check_small", "GDAL", None, partial(untuned, rig, "small")),
+        Case("read", "check_mix", "GDAL", None, partial(untuned, rig, "mix")),
+        Case("read", "check_mix_one_thread", "GDAL", None, partial(untuned, rig, "mix", "--threads", "1")),
         Case("memory", "check_512M_time", "Selion with no limit", 1 / 3, partial(limited_time, rig)),
         Case("memory", "check_512M_peak", "a limit", 1, partial(limited_memory, rig)),
         Case("relations", "relation_junction", "a limit", 1, partial(hard_relation, rig, "junction")),
