@@ -8,19 +8,7 @@
 #include "postgres/join/input.h"
 #include "postgres/prefetch.h"
 
-enum { UNCACHED_PAGES = 512, LINE = 64, LONG_ROW = 144 };
-
-/* The page is pinned but not locked, so what is read there serves only as a hint. */
-static void prefetch_rows(Buffer buffer) {
-    const char *page = BufferGetBlock(buffer);
-    const volatile PageHeaderData *header = (const PageHeaderData *)page;
-    size_t end = Min(header->pd_lower, BLCKSZ);
-    for (size_t i = 0; SizeOfPageHeaderData + i * sizeof(ItemIdData) < end; i++) {
-        uintptr_t row = (uintptr_t)page + header->pd_linp[i].lp_off;
-        __builtin_prefetch((const void *)row);
-        __builtin_prefetch((const void *)(row + LINE));
-    }
-}
+enum { UNCACHED_PAGES = 512, LONG_ROW = 144 };
 
 static TupleTableSlot *next_row(ScanState *node) {
     EState *state = node->ps.state;
@@ -31,7 +19,7 @@ static TupleTableSlot *next_row(ScanState *node) {
     if (!table_scan_getnextslot(node->ss_currentScanDesc, ForwardScanDirection, node->ss_ScanTupleSlot))
         return NULL;
     if (row->buffer != last && BufferIsValid(row->buffer)) {
-        prefetch_rows(row->buffer);
+        prefetch_rows(BufferGetBlock(row->buffer), SIZE_MAX);
         prefetch_next_rows(row->buffer);
     }
     return node->ss_ScanTupleSlot;
