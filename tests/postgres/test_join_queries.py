@@ -240,10 +240,14 @@ def test_statements_that_write(db, parts, target):
         f"UPDATE moving a SET id = -a.id FROM zones b WHERE {ON} RETURNING -a.id, b.id",
     ],
 )
-def test_concurrent_update_is_rechecked(server, database, db, statement):
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_concurrent_update_is_rechecked(server, database, db, statement, is_indexed):
     load(db, "moving", [f"POINT({x} 1)" for x in range(1, 60)])
     load(db, "zones", ["POLYGON((0 0, 3.5 0, 3.5 3, 0 3, 0 0))", "POINT(-5 -5)"])
-    assert joins(db, statement)
+    if is_indexed:
+        db.execute("INSERT INTO moving SELECT 0, ST_Point(x, 9) FROM generate_series(1, 3000) x")
+        db.execute("CREATE INDEX ON moving USING gist (geom); ANALYZE moving; SET enable_nestloop = off")
+    assert ("selion_build_boxes" in str(joins(db, statement)[0])) == is_indexed
     found = []
     with server.connect(database) as other:
         waiter = threading.Thread(target=lambda: found.extend(db.execute(statement)))
