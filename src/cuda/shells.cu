@@ -35,14 +35,14 @@ struct AreaTerms {
     double terms[COUNT];
 };
 
-/* The lanes work out the terms, and the leader adds them in order. */
-DEVICE void measure_area(const Ring &ring, AreaTerms &state, uint64_t *key) {
+/* The sum must go in order, so the lanes only fetch the terms, and the leader adds them. */
+DEVICE void add_terms(const double *terms, uint32_t total, AreaTerms &state, uint64_t *key) {
     double sum = 0;
-    for (uint32_t first = 0; first < ring.count; first += AreaTerms::COUNT) {
-        const uint32_t count = MIN(ring.count - first, uint32_t{AreaTerms::COUNT});
+    for (uint32_t first = 0; first < total; first += AreaTerms::COUNT) {
+        const uint32_t count = MIN(total - first, uint32_t{AreaTerms::COUNT});
         all_lanes([&](uint32_t lane) {
-            for (uint32_t i = lane; i < count; i += TEAM_SIZE)
-                state.terms[i] = ring_area_term(&ring, first + i);
+            for (uint32_t i = lane; i < AreaTerms::COUNT; i += TEAM_SIZE)
+                state.terms[i] = i < count ? terms[first + i] : 0;
         });
         leader([&] {
             for (uint32_t i = 0; i < count; i++)
@@ -52,9 +52,9 @@ DEVICE void measure_area(const Ring &ring, AreaTerms &state, uint64_t *key) {
     leader([&] { *key = area_key(sum); });
 }
 
-DEVICE void build_segment_tree(const Ring &ring, LatticeBox *tree) {
+DEVICE void build_over_leaves(const Ring &ring, LatticeBox *tree) {
     const uint32_t leaves = segment_tree_leaves(ring.count);
-    for (uint32_t width = leaves; width; width /= 2)
+    for (uint32_t width = leaves / 2; width; width /= 2)
         all_lanes([&](uint32_t lane) {
             for (uint32_t node = width + lane; node < 2 * width; node += TEAM_SIZE)
                 tree[node] = segment_tree_box(&ring, tree, leaves, node);
@@ -66,10 +66,23 @@ Shapes measure_shapes(Work &work, const Rings rings) {
         work, rings.count, [=] DEVICE(uint32_t i) { return 2 * segment_tree_leaves(rings.list[i].count); });
     const Shapes shapes = {rings, work.take<uint64_t>(rings.count), trees,
                            work.take<LatticeBox>(trees.total)};
+    for_each(work, trees.total, [=] DEVICE(uint32_t box) {
+        const uint32_t ring = trees.owner(box), node = box - trees.starts[ring],
+                       leaves = trees.size(ring) / 2;
+        if (node >= leaves)
+            shapes.boxes[box] = segment_tree_box(&rings.list[ring], shapes.tree(ring), leaves, node);
+    });
+    const Scope scope(work.scratch);
+    const Ranges vertices =
+        ranges_of(work, rings.count, [=] DEVICE(uint32_t i) { return rings.list[i].count; });
+    double *terms = work.take<double>(vertices.total);
+    for_each(work, vertices.total, [=] DEVICE(uint32_t vertex) {
+        const uint32_t ring = vertices.owner(vertex);
+        terms[vertex] = ring_area_term(&rings.list[ring], vertex - vertices.starts[ring]);
+    });
     for_each_team<AreaTerms>(work.card.stream, rings.count, [=] DEVICE(uint32_t i, AreaTerms & state) {
-        const Ring ring = rings.list[i];
-        measure_area(ring, state, shapes.areas + i);
-        build_segment_tree(ring, shapes.tree(i));
+        add_terms(terms + vertices.starts[i], vertices.size(i), state, shapes.areas + i);
+        build_over_leaves(rings.list[i], shapes.tree(i));
     });
     return shapes;
 }
