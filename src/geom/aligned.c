@@ -15,8 +15,19 @@ typedef struct {
 } Line;
 
 static bool is_aligned_in_run(const Line *line, const Run *run) {
-    for (uint32_t i = 0; i < run->edges; i++) {
-        Edge edge = edge_of(line->shape, run, i);
+    Vertices vertices = run_vertices(line->shape, run);
+    double doubt = line->margin * (fabs(line->dx) + fabs(line->dy));
+    uint32_t left = 0, right = 0;
+    for (uint32_t i = vertices.count; i-- > 0;) {
+        Xy at = vertex_at(vertices, i);
+        double cross = line->dx * (at.y - line->edge.from.y) - line->dy * (at.x - line->edge.from.x);
+        left = 2 * left + (cross > doubt);
+        right = 2 * right + (cross < -doubt);
+    }
+    /* An edge that surely crosses the line, but does not meet the edge, is not aligned with it either. */
+    uint32_t sure = left | right;
+    for (uint32_t edges = ~(sure & sure >> 1) & ((1U << run->edges) - 1); edges;) {
+        Edge edge = edge_of(line->shape, run, take_lowest_bit(&edges));
         /* PostGIS knows edges that are exactly parallel. */
         if (contact_of_edges(line->edge.from, line->edge.to, edge.from, edge.to, line->margin) &&
             line->dx * (edge.to.y - edge.from.y) != line->dy * (edge.to.x - edge.from.x))
