@@ -80,8 +80,8 @@ static void start_bitmap_scan(SpatialJoin *join) {
 static const Sample *recent_sample(const Column *column) {
     enum { REMEMBERED_COLUMNS = 7 };
     static struct Remembered {
-        Column column;
         TimestampTz sampled_at;
+        Column column;
         Sample sample;
     } remembered[REMEMBERED_COLUMNS];
     struct Remembered *known = &remembered[column->table % REMEMBERED_COLUMNS];
