@@ -120,6 +120,7 @@ enum { TO_COLUMN = 1 << 16, TO_LIST = 1 << 17, TO_Z_ORDER = 1 << 18 };
 void plan_attributes(Features *features) {
     const Profile *profile = features->profile;
     const selion_layer layer = features->layer;
+    features->has_routes = true;
     for (int of_area = 0; of_area < 2; of_area++)
         for (int key = 0; key < profile->key_count; key++) {
             String string = {.key = key};

@@ -5,7 +5,7 @@
 #include "osm/pass.h"
 
 /* A blob with more references gets several excerpts, to bound the memory of one. */
-enum { MOST_REQUESTED = 1 << 17, MOST_WINDOWS = 256, LONGEST_VARINT = 10 };
+enum { MOST_REQUESTED = 96 << 10, MOST_WINDOWS = 256, LONGEST_VARINT = 10 };
 
 typedef struct {
     uint32_t window, size;
@@ -116,16 +116,30 @@ bool worker_request(Worker *worker, size_t blob, const Buffer *ids, size_t end_e
            store_request(worker, blob, end_element, error);
 }
 
-static size_t blob_count_if_spilled(const Index *index) {
-    return window_count(index) ? index->file->blob_count : 0;
+static size_t run_count_if_spilled(const Index *index) {
+    return window_count(index) ? BUFFER_COUNT(&index->blob_runs, Slice) : 0;
 }
 
-static bool run_requests(Worker *worker, size_t blob, Error *error) {
+static bool for_each_blob(Worker *worker, size_t task, bool (*visit)(Worker *, size_t, Error *),
+                          Error *error) {
+    const Slice run = BUFFER_ITEMS(&worker->index->blob_runs, Slice)[task];
+    for (size_t blob = run.blob; blob < run.blob + run.count; blob++) {
+        const BlobFacts *facts = &worker->index->blobs[blob];
+        if ((facts->has_ways || facts->has_relations) && !visit(worker, blob, error))
+            return false;
+    }
+    return true;
+}
+
+static bool request_for_blob(Worker *worker, size_t blob, Error *error) {
     worker->excerpt.ids.size = 0;
-    return !worker->index->blobs[blob].kept ||
-           (worker_load_blob(worker, blob, error) && request_way_nodes(worker, blob, error) &&
-            request_relation_nodes(worker, blob, error) && store_request(worker, blob, SIZE_MAX, error) &&
-            worker_save_places(worker, blob, error));
+    return worker_load_blob(worker, blob, error) && request_way_nodes(worker, blob, error) &&
+           request_relation_nodes(worker, blob, error) && store_request(worker, blob, SIZE_MAX, error) &&
+           worker_save_places(worker, blob, error);
+}
+
+static bool run_requests(Worker *worker, size_t task, Error *error) {
+    return for_each_blob(worker, task, request_for_blob, error);
 }
 
 /* Answers. A window's pages are gone once it is loaded, so a pass that was abandoned goes on where it
@@ -174,7 +188,7 @@ static bool answer(Worker *worker, Excerpt *excerpt, Error *error) {
     return true;
 }
 
-static bool run_answers(Worker *worker, size_t blob, Error *error) {
+static bool answer_blob(Worker *worker, size_t blob, Error *error) {
     const Buffer *excerpts = &worker->index->blobs[blob].excerpts;
     for (size_t i = 0; i < BUFFER_COUNT(excerpts, Excerpt); i++) {
         Excerpt *excerpt = BUFFER_ITEMS(excerpts, Excerpt) + i;
@@ -183,6 +197,10 @@ static bool run_answers(Worker *worker, size_t blob, Error *error) {
             return false;
     }
     return true;
+}
+
+static bool run_answers(Worker *worker, size_t task, Error *error) {
+    return for_each_blob(worker, task, answer_blob, error);
 }
 
 static bool close_window(Index *index, Error *error) {
@@ -251,9 +269,9 @@ const IdMap *worker_node_map(Worker *worker, size_t blob, size_t element, size_t
     return worker->excerpt.excerpt ? &worker->excerpt.map : NULL;
 }
 
-const Pass request_pass = {.begin = begin_requests, .task_count = blob_count_if_spilled, .run = run_requests};
+const Pass request_pass = {.begin = begin_requests, .task_count = run_count_if_spilled, .run = run_requests};
 const Pass answer_pass = {.begin = load_window,
-                          .task_count = blob_count_if_spilled,
+                          .task_count = run_count_if_spilled,
                           .run = run_answers,
                           .end = close_window,
                           .repeats = has_open_window};

@@ -121,7 +121,7 @@ static IdMap *map_of(Extract *extract, const Pass *pass) {
 }
 
 static bool has_spilled(const Index *index) {
-    return store_spilled_size(&index->store) || store_spilled_size(&index->node_store);
+    return store_has_spilled(&index->store) || store_has_spilled(&index->node_store);
 }
 
 static bool begin_step(Extract *extract, Error *error) {

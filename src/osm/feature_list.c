@@ -13,8 +13,10 @@ static void column_free(TextColumn *column) {
 }
 
 void features_begin(Features *features, selion_layer layer) {
+    const bool is_planned = features->has_routes && features->layer == layer;
     features->layer = layer;
-    plan_attributes(features);
+    if (!is_planned)
+        plan_attributes(features);
     features->rows.size = features->paths.size = features->vertices.size = 0;
     features->metadata.size = features->problems.size = features->text_size = 0;
     features->promoted.size = features->listed.size = features->listed_room = 0;

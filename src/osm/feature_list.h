@@ -47,7 +47,8 @@ typedef struct {
     size_t text_size;
     Buffer problems;
     uint32_t routes[2][MAX_KEYS]; /* where a tag goes, by whether it is an area's and by its key */
-                                  /* The tags that wait to be written, all from one table of strings. */
+    bool has_routes;
+    /* The tags that wait to be written, all from one table of strings. */
     Buffer promoted, listed;
     size_t listed_room;
     const String *strings;

@@ -7,11 +7,15 @@
  * batches that wait for the consumer. The maps' directories are about a hundredth of the file, and grow by
  * copying. */
 enum { PROGRAM_MEMORY = 24 << 20, THREAD_MEMORY = 40 << 20, DIRECTORY_RATIO = 32 };
+/* What is noted of each blob outweighs that only in a file of very many tiny ones. */
+enum { BLOB_MEMORY = 320, FEW_BLOBS = 50000 };
 
 /* Divides the memory. Threads get at most half of it, so a low limit also means fewer of them. */
 static bool plan_memory(const PbfFile *file, const ReadOptions *options, int *threads, uint64_t *for_data,
                         Error *error) {
-    const uint64_t fixed = PROGRAM_MEMORY + (uint64_t)file->opened.st_size / DIRECTORY_RATIO;
+    const uint64_t for_blobs =
+        file->blob_count > FEW_BLOBS ? (file->blob_count - FEW_BLOBS) * BLOB_MEMORY : 0;
+    const uint64_t fixed = PROGRAM_MEMORY + MAX((uint64_t)file->opened.st_size / DIRECTORY_RATIO, for_blobs);
     if (options->memory < fixed + THREAD_MEMORY)
         return fail(error, EINVAL, "%s needs --memory of at least %juM", file->path,
                     (uintmax_t)((fixed + THREAD_MEMORY) >> 20) + 1);

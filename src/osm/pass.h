@@ -16,8 +16,9 @@ typedef struct {
 
 typedef struct {
     Outline outline; /* without its addresses */
-    StoreRef kept;   /* its places, then its bytes; or 0 if it has neither ways nor relations that count */
+    StoreRef kept;   /* its places, then its bytes; or 0 if it must be inflated again */
     Buffer excerpts;
+    size_t way_task; /* its place in Index.way_blobs */
     uint32_t raw_size;
     bool has_ways, has_relations, ways_ascend;
     int64_t first_way, last_way;

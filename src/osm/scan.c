@@ -24,6 +24,8 @@ bool worker_load_blob(Worker *worker, size_t blob, Error *error) {
     if (worker->place == &index->file->blobs[blob] && worker->block.strings.size)
         return true;
     const BlobFacts *facts = &index->blobs[blob];
+    if (!facts->kept)
+        return open_blob(worker, blob, error) && block_load_strings(&worker->block, error);
     const size_t places = size_of_places(&facts->outline);
     worker->place = NULL;
     uint8_t *kept = store_view(&index->store, facts->kept, places + facts->raw_size + TEXT_SLACK,
@@ -56,13 +58,18 @@ static void note_way_order(const Outline *outline, BlobFacts *facts) {
     }
 }
 
-static bool keep_block(Store *store, const Outline *outline, BlobFacts *facts, Error *error) {
+/* A temporary file is used only if the nodes need one anyway. Relations get more of the memory, since every
+ * thread would inflate them again in several passes. */
+static bool keep_block(Index *index, const Outline *outline, BlobFacts *facts, Error *error) {
     const struct iovec parts[] = {
         {outline->ways.places, outline->ways.count * sizeof(ElementPlace)},
         {outline->relations.places, outline->relations.count * sizeof(ElementPlace)},
         {(void *)outline->raw.at, facts->raw_size + TEXT_SLACK}};
     StoreRef kept;
-    if (!store_put(store, parts, COUNT_OF(parts), SHARE_BULK, &kept, error))
+    if (!store_has_spilled(&index->node_store))
+        kept = store_keep(&index->store, parts, COUNT_OF(parts),
+                          facts->has_relations ? SHARE_RELATIONS : SHARE_BULK);
+    else if (!store_put(&index->store, parts, COUNT_OF(parts), SHARE_BULK, &kept, error))
         return false;
     facts->outline = *outline;
     facts->kept = kept;
@@ -75,7 +82,7 @@ static bool note_facts(Index *index, const Outline *outline, BlobFacts *facts, E
     facts->has_relations = outline->relations.count && (index->options->layers & RELATION_LAYERS);
     note_way_order(outline, facts);
     return facts->kept || !(facts->has_ways || facts->has_relations) ||
-           keep_block(&index->store, outline, facts, error);
+           keep_block(index, outline, facts, error);
 }
 
 static bool scan_blobs(Worker *worker, size_t task, bool indexes, bool emits, Error *error) {
@@ -136,7 +143,8 @@ static bool end_scan(Index *index, Error *error) {
     index->way_blobs.size = index->relation_blobs.size = 0;
     index->ways_ascend = true;
     for (size_t blob = 0; blob < index->file->blob_count; blob++) {
-        const BlobFacts *facts = &index->blobs[blob];
+        BlobFacts *facts = &index->blobs[blob];
+        facts->way_task = BUFFER_COUNT(&index->way_blobs, size_t);
         if ((facts->has_ways && !buffer_append(&index->way_blobs, &blob, sizeof blob)) ||
             (facts->has_relations && !buffer_append(&index->relation_blobs, &blob, sizeof blob)))
             return fail_memory(error);

@@ -127,18 +127,27 @@ bool store_rewrite_spilled(const Store *store, StoreRef ref, const void *data, s
     return true;
 }
 
-bool store_put(Store *store, const struct iovec *parts, size_t count, StoreShare share, StoreRef *ref,
-               Error *error) {
+static size_t size_of_parts(const struct iovec *parts, size_t count) {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += parts[i].iov_len;
-    uint8_t *out = store_allocate(store, size, share);
-    if (out) {
-        *ref = (uintptr_t)out;
-        for (size_t i = 0; i < count; i++)
-            out = parts[i].iov_len ? mempcpy(out, parts[i].iov_base, parts[i].iov_len) : out;
+    return size;
+}
+
+StoreRef store_keep(Store *store, const struct iovec *parts, size_t count, StoreShare share) {
+    uint8_t *start = store_allocate(store, size_of_parts(parts, count), share), *out = start;
+    for (size_t i = 0; start && i < count; i++)
+        out = parts[i].iov_len ? mempcpy(out, parts[i].iov_base, parts[i].iov_len) : out;
+    return (uintptr_t)start;
+}
+
+bool store_put(Store *store, const struct iovec *parts, size_t count, StoreShare share, StoreRef *ref,
+               Error *error) {
+    *ref = store_keep(store, parts, count, share);
+    if (*ref)
         return true;
-    }
+    __atomic_store_n(&store->has_spilled, true, __ATOMIC_RELAXED);
+    const size_t size = size_of_parts(parts, count);
     const StoreRef number = lock_a_file(store, size);
     SpillFile *file = &store->files[number];
     bool ok = file->descriptor >= 0 || open_file(file, error);

@@ -18,7 +18,7 @@ enum { STORE_ALIGNMENT = 64, SPILL_FILES = 8 };
 
 /* The percentage of the limit up to which a kind of data stays in memory. What is stored last and read at
  * random gets the rest. */
-typedef enum { SHARE_NONE = 0, SHARE_BULK = 75, SHARE_ALL = 100 } StoreShare;
+typedef enum { SHARE_NONE = 0, SHARE_BULK = 75, SHARE_RELATIONS = 85, SHARE_ALL = 100 } StoreShare;
 
 /* The memory that some stores have between them. */
 typedef struct {
@@ -37,18 +37,24 @@ typedef struct {
     Buffer slabs;
     uint8_t *free_start, *free_end;
     uint64_t resident;
+    bool has_spilled;
     SpillFile files[SPILL_FILES];
 } Store;
 
 void store_init(Store *store, Budget *budget);
 /* Leaves the store empty, and gives its memory back to the budget. */
 void store_clear(Store *store);
+static inline bool store_has_spilled(const Store *store) {
+    return __atomic_load_n(&store->has_spilled, __ATOMIC_RELAXED);
+}
+
 /* No thread may be writing. */
 uint64_t store_spilled_size(const Store *store);
 
 /* Returns uninitialised memory, or NULL if the share is used up. */
 void *store_allocate(Store *store, size_t size, StoreShare share);
-/* Stores the parts end to end. */
+/* These store the parts end to end. The first returns 0 if the share is used up. */
+StoreRef store_keep(Store *store, const struct iovec *parts, size_t count, StoreShare share);
 bool store_put(Store *store, const struct iovec *parts, size_t count, StoreShare share, StoreRef *ref,
                Error *error);
 bool store_rewrite_spilled(const Store *store, StoreRef ref, const void *data, size_t size, Error *error);

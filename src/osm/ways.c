@@ -126,8 +126,9 @@ static bool take_stored_locations(Worker *worker, const Message *way, const Pend
     return true;
 }
 
-static bool take_pending(Worker *worker, const IdMap *nodes, unsigned wanted, WayTaker take,
-                                Error *error) {
+/* If the batch fills up, it moves *next back to the first way that it leaves. */
+static bool take_pending(Worker *worker, const IdMap *nodes, unsigned wanted, WayTaker take, size_t *next,
+                         Error *error) {
     Block *block = &worker->block;
     if (!id_search_start(&worker->search, nodes, worker->simd, BUFFER_ITEMS(&worker->ids, int64_t),
                          BUFFER_COUNT(&worker->ids, int64_t), error))
@@ -138,6 +139,10 @@ static bool take_pending(Worker *worker, const IdMap *nodes, unsigned wanted, Wa
         const PendingWay *pending = &BUFFER_ITEMS(&worker->pending, PendingWay)[i];
         if (!pending->is_feature && !pending->is_member)
             continue;
+        if (UNLIKELY(worker_batch_is_full(worker))) {
+            *next = (size_t)(pending->place - block->outline.ways.places);
+            break;
+        }
         Location *locations = features_path_room(&worker->features, pending->node_count);
         if (!locations)
             return fail_memory(error);
@@ -198,7 +203,7 @@ ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, unsigned wanted, WayT
         size_t end = count;
         const IdMap *nodes = worker_node_map(worker, blob, next, &end, error);
         if (!nodes || !pick_ways(worker, &next, end, wanted, error) ||
-            !take_pending(worker, nodes, wanted, take, error) ||
+            !take_pending(worker, nodes, wanted, take, &next, error) ||
             !features_write_tags(&worker->features, error))
             return false;
     }
@@ -206,20 +211,24 @@ ALWAYS_INLINE bool visit_ways(Worker *worker, size_t task, unsigned wanted, WayT
     return way_records_store(worker, error);
 }
 
+static size_t way_blob_count(const Index *index) {
+    return BUFFER_COUNT(&index->way_blobs, size_t);
+}
+
 bool request_way_nodes(Worker *worker, size_t blob, Error *error) {
-    const unsigned layers = worker->index->options->layers;
-    const unsigned wanted = (layers >> SELION_LINES & 1 ? WANT_LINES : 0) |
-                            (layers >> SELION_MULTIPOLYGONS & 1 ? WANT_AREAS : 0) |
-                            (worker->index->relation_slices.size ? WANT_MEMBERS : 0);
-    for (size_t next = 0, count = worker->block.outline.ways.count; next < count;)
+    const Index *index = worker->index;
+    const size_t count = worker->block.outline.ways.count;
+    const unsigned layers = index->options->layers;
+    const bool ours = count && task_is_ours(index, index->blobs[blob].way_task, way_blob_count(index));
+    const unsigned wanted =
+        ((layers >> SELION_LINES & 1) && ours ? WANT_LINES : 0) |
+        ((layers >> SELION_MULTIPOLYGONS & 1) && (ours || !index->ways_ascend) ? WANT_AREAS : 0) |
+        (index->relation_slices.size ? WANT_MEMBERS : 0);
+    for (size_t next = 0; wanted && next < count;)
         if (!pick_ways(worker, &next, count, wanted, error) ||
             !worker_request(worker, blob, &worker->ids, next, error))
             return false;
     return true;
-}
-
-static size_t way_blob_count(const Index *index) {
-    return BUFFER_COUNT(&index->way_blobs, size_t);
 }
 
 static bool add_way(Worker *worker, const Way *way, Error *error) {

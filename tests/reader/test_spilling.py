@@ -88,3 +88,20 @@ def stop_once_after(calls):
         return calls != 0
 
     return go_on
+
+
+def test_ways_that_do_not_fit_need_no_temporary_file(write, tmp_path):
+    nodes = [Node(node, node, 0) for node in range(1, 20)]
+    path = write(
+        [*nodes, *(Way(way, [1, 2], {"name": f"{way:0200}"}) for way in range(1, 2000))], block_size=100
+    )
+    assert check(path, SELION_STORE_BYTES="50000", TMPDIR=str(tmp_path / "absent")) == check(path)
+
+
+def test_a_few_bytes_that_repeat_a_long_text_come_in_small_batches(write):
+    nodes = [Node(1, 0, 0), Node(2, 1, 1)]
+    tags = {"name": "a" * 10**6}
+    path = write([*nodes, *(Way(way, [1, 2], tags) for way in range(1, 41))])
+    names = read(path, memory="100M", layer=["lines"])["lines"]["name"]
+    assert len(names) == 40
+    assert max(map(len, names.chunks)) < 10
