@@ -36,7 +36,7 @@ BlobPlan plan_blob(const PbfFile &file, const BlobPlace &place) {
         size == place.size - static_cast<size_t>(in.at - head))
         return {saturated(raw_size), saturated(in.at - head), true, true};
     std::vector<uint8_t> bytes(place.size);
-    Blob blob;
+    Blob blob = {};
     require_input(pbf_read(&file, place.offset, place.size, bytes.data(), &error) &&
                   blob_parse({bytes.data(), bytes.data() + bytes.size()}, &blob, &error));
     return {blob.raw_size, 0, false, blob.codec != CODEC_RAW};

@@ -2,7 +2,6 @@
 
 import random
 import struct
-import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
