@@ -4,16 +4,19 @@
 
 #include "io/gdal/writer.h"
 #include "io/parquet/writer.h"
+#include "io/text/writer.h"
 
-typedef enum { TO_FOLDER, TO_PARQUET, TO_GDAL } OutputKind;
+typedef enum { TO_FOLDER, TO_PARQUET, TO_CSV, TO_GEOJSON, TO_GDAL } OutputKind;
 
 static OutputKind classify(const char *output) {
     const char *extension = strrchr(basename(output), '.');
     struct stat status;
     if (!extension || (stat(output, &status) == 0 && S_ISDIR(status.st_mode)))
         return TO_FOLDER;
-    return strcasecmp(extension, ".parquet") == 0 || strcasecmp(extension, ".geoparquet") == 0 ? TO_PARQUET
-                                                                                               : TO_GDAL;
+    return name_matches(extension, ".?(geo)parquet") ? TO_PARQUET
+           : name_matches(extension, ".csv")         ? TO_CSV
+           : name_matches(extension, ".?(geo)json")  ? TO_GEOJSON
+                                                     : TO_GDAL;
 }
 
 static bool check_options(const selion_options *options, OutputKind kind, Error *error) {
@@ -24,7 +27,7 @@ static bool check_options(const selion_options *options, OutputKind kind, Error 
                                  : options->read.encoding == ENCODING_GEOARROW
                                      ? "--geometry-encoding geoarrow"
                                      : NULL;
-    return kind != TO_GDAL || !parquet_option ||
+    return kind == TO_FOLDER || kind == TO_PARQUET || !parquet_option ||
            fail(error, EINVAL, "%s applies only to GeoParquet output", parquet_option);
 }
 
@@ -53,6 +56,16 @@ static bool stage(Staging *staging, const Job *job, const char *output, OutputKi
     return true;
 }
 
+static bool write_files(Job *job, const Staging *staging, const char *output, OutputKind kind,
+                        const Format *format, Error *error) {
+    if (kind == TO_FOLDER || kind == TO_PARQUET)
+        return parquet_write(job, staging, error);
+    const char *path = staging->paths.items[0];
+    return kind == TO_GDAL
+               ? gdal_write(job, format, path, error)
+               : text_write(job, kind == TO_CSV ? &csv_format : &geojson_format, path, output, error);
+}
+
 selion_outcome *selion_convert(const char *path, const char *output, const selion_options *options,
                                selion_error *error) {
     options = options_or_defaults(options);
@@ -68,8 +81,7 @@ selion_outcome *selion_convert(const char *path, const char *output, const selio
     const bool written =
         job_open(&job, &path, 1, company, kind != TO_FOLDER && !format.holds_layers, options, error) &&
         stage(&staging, &job, output, kind, error) &&
-        (kind == TO_GDAL ? gdal_write(&job, &format, staging.paths.items[0], error)
-                         : parquet_write(&job, &staging, error));
+        write_files(&job, &staging, output, kind, &format, error);
     selion_outcome *outcome = written ? job_conclude(&job, NULL, error) : NULL;
     if (outcome && !staging_commit(&staging, error)) {
         selion_outcome_free(outcome);

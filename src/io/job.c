@@ -1,6 +1,5 @@
 #include "io/job.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,8 +65,7 @@ static char *copy_stem(const char *path) {
     char *stem = strndup(name, path + end - name);
     for (bool wrapped = true; stem && wrapped;) {
         /* These two extensions go together: "roads.shp.zip", "city.osm.pbf". */
-        wrapped = fnmatch("*.@(osm.pbf|@(shp|gpkg|gdb|geojson|json|csv).@(zip|gz))", stem,
-                          FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+        wrapped = name_matches(stem, "*.@(osm.pbf|@(shp|gpkg|gdb|geojson|json|csv).@(zip|gz))");
         char *dot = strrchr(stem, '.');
         if (dot && dot != stem)
             *dot = '\0';

@@ -2,10 +2,8 @@
 #ifndef SELION_IO_JOB_H
 #define SELION_IO_JOB_H
 
+#include "io/relay.h"
 #include "io/source.h"
-
-/* How long the calling thread waits before it looks for a cancel again. */
-enum { POLL_MILLISECONDS = 20 };
 
 typedef struct {
     Source *source;

@@ -29,7 +29,7 @@ typedef struct {
 struct Sorter {
     Job *job;
     const Table *table;
-    double half_span;
+    Extent area;
     Buffer rows, order; /* order: Keyed, whose value is the offset of a row's header */
     size_t delivered;   /* of `order`, when nothing was spilled */
     FILE *spill;
@@ -37,29 +37,10 @@ struct Sorter {
     Builder builder;
 };
 
-static uint32_t to_cell(const Sorter *sorter, double low, double high) {
-    const double cell = ((low / 2 + high / 2) / sorter->half_span + 1) * 0x1p31;
-    return cell >= UINT32_MAX ? UINT32_MAX : cell > 0 ? (uint32_t)cell : 0;
-}
-
-static uint64_t hilbert_key(uint32_t x, uint32_t y) {
-    uint64_t key = 0;
-    for (int bit = 31; bit >= 0; bit--) {
-        const uint32_t right = x >> bit & 1, up = y >> bit & 1;
-        key = key << 2 | (3 * right ^ up);
-        const uint32_t mirror = -(right & ~up), swap = (x ^ y) & (up - 1);
-        x ^= mirror ^ swap;
-        y ^= mirror ^ swap;
-    }
-    return key;
-}
-
 static bool add_row(Sorter *sorter, const struct ArrowArray *batch, int64_t row) {
     const Extent box =
         geometry_extent(table_geometry(sorter->table), batch->children[batch->n_children - 1], row);
-    const Keyed entry = {extent_is_empty(box) ? UINT64_MAX
-                                              : hilbert_key(to_cell(sorter, box.xmin, box.xmax),
-                                                            to_cell(sorter, box.ymin, box.ymax)),
+    const Keyed entry = {extent_is_empty(box) ? UINT64_MAX : curve_key(box, sorter->area, 32),
                          sorter->rows.size};
     if (!buffer_extend(&sorter->rows, sizeof(Header)) ||
         !pack_value(&sorter->rows, &sorter->table->row, batch, row))
@@ -195,7 +176,8 @@ Sorter *sorter_fill(Job *job, JobTable *table, size_t memory, const char *folder
     sorter->job = job;
     sorter->table = table->table;
     /* Degrees to the centimetre, or else metres or feet to a tenth of one. */
-    sorter->half_span = crs && !strstr(crs, "\"conversion\"") ? 0x1p9 : 0x1p27;
+    const double reach = crs && !strstr(crs, "\"conversion\"") ? 0x1p9 : 0x1p27;
+    sorter->area = (Extent){-reach, -reach, reach, reach};
     if (read_table(sorter, table, memory, folder, error))
         return sorter;
     sorter_free(sorter);

@@ -2,6 +2,8 @@
 #ifndef SELION_IO_SOURCE_H
 #define SELION_IO_SOURCE_H
 
+#include <fnmatch.h>
+
 #include "io/options.h"
 #include "io/table.h"
 
@@ -24,6 +26,11 @@ typedef struct {
     bool among_others; /* an option that does not fit may be meant for another file */
     bool one_table, prefix_stem;
 } SourceRequest;
+
+/* Matches a pattern such as "*.@(shp|gpkg)" in any case. */
+static inline bool name_matches(const char *name, const char *pattern) {
+    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
 
 /* Also true of OSM's other formats, so that the reader explains why it does not take them. */
 bool is_osm_file(const char *path);

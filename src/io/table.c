@@ -44,6 +44,14 @@ void field_free(Field *field) {
     *field = (Field){0};
 }
 
+bool table_check_epsg(const Table *table, const char *output, Error *error) {
+    return !table->projjson || table->epsg ||
+           fail(error, ENOTSUP,
+                "%s: this format cannot state a CRS that has no EPSG code; reproject, as with --target-crs "
+                "EPSG:4326",
+                output);
+}
+
 void table_free(Table *table) {
     field_free(&table->row);
     free(table->name);

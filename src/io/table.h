@@ -56,6 +56,8 @@ bool field_has_child(const Field *parent, const char *name);
 void field_free(Field *field);
 /* Describes the batches of one of the reader's streams. */
 bool table_from_schema(Table *table, const struct ArrowSchema *schema, Error *error);
+/* For an output that can state a CRS only by its EPSG code. */
+bool table_check_epsg(const Table *table, const char *output, Error *error);
 void table_free(Table *table);
 
 /* The bytes of one value, or 0 where values differ in size. */
@@ -71,6 +73,11 @@ static inline bool field_is_bytes(FieldType type) {
 
 static inline bool field_is_list(FieldType type) {
     return type == FIELD_LIST || type == FIELD_MAP;
+}
+
+/* The number of columns before the geometry. */
+static inline int attribute_count(const Table *table) {
+    return table->row.child_count - table->has_geometry;
 }
 
 static inline const Field *table_geometry(const Table *table) {
@@ -95,6 +102,18 @@ static inline Bytes array_bytes(const struct ArrowArray *array, int64_t row) {
     const int32_t *offsets = array_offsets(array);
     const size_t size = offsets[row + 1] - offsets[row];
     return (Bytes){size ? (const uint8_t *)array->buffers[2] + offsets[row] : (const uint8_t *)"", size};
+}
+
+static inline int64_t integer_at(FieldType type, const struct ArrowArray *array, int64_t row) {
+    const void *values = array->buffers[1];
+    return type == FIELD_BOOL       ? ((const uint8_t *)values)[row]
+           : field_width(type) == 4 ? ((const int32_t *)values)[row]
+                                    : ((const int64_t *)values)[row];
+}
+
+static inline double real_at(FieldType type, const struct ArrowArray *array, int64_t row) {
+    return type == FIELD_FLOAT ? ((const float *)array->buffers[1])[row]
+                               : ((const double *)array->buffers[1])[row];
 }
 
 /* About how much memory an array holds. */

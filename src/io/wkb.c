@@ -22,25 +22,17 @@ const char *wkb_shape_name(uint32_t type) {
     return names[wkb_shape(type) < COUNT_OF(names) ? wkb_shape(type) : WKB_ANY];
 }
 
-static uint32_t take_count(const uint8_t **wkb) {
-    uint32_t count;
-    memcpy(&count, *wkb, sizeof count);
-    *wkb += sizeof count;
-    return count;
-}
-
 const uint8_t *wkb_visit(const uint8_t *wkb, VertexVisitor *visit, void *context) {
     const uint32_t type = wkb_type(wkb), shape = wkb_shape(type);
-    const size_t stride = sizeof(double) * (2 + wkb_has_z(type) + wkb_has_m(type));
+    const size_t stride = wkb_vertex_size(type);
     wkb += WKB_HEADER_SIZE;
-    const bool has_rings = shape == WKB_POLYGON || shape == WKB_TRIANGLE;
-    if (shape > WKB_POLYGON && shape != WKB_CIRCULARSTRING && !has_rings) {
-        for (uint32_t parts = take_count(&wkb); parts; parts--)
+    if (wkb_has_parts(type)) {
+        for (uint32_t parts = wkb_take_count(&wkb); parts; parts--)
             wkb = wkb_visit(wkb, visit, context);
         return wkb;
     }
-    for (uint32_t runs = has_rings ? take_count(&wkb) : 1; runs; runs--) {
-        const size_t count = shape == WKB_POINT ? 1 : take_count(&wkb);
+    for (uint32_t runs = wkb_has_rings(type) ? wkb_take_count(&wkb) : 1; runs; runs--) {
+        const size_t count = shape == WKB_POINT ? 1 : wkb_take_count(&wkb);
         visit(context, wkb, count, stride);
         wkb += count * stride;
     }

@@ -2,10 +2,7 @@
 #ifndef SELION_IO_WKB_H
 #define SELION_IO_WKB_H
 
-#include <math.h>
-#include <string.h>
-
-#include "base/common.h"
+#include "io/extent.h"
 
 /* A type is a shape plus 1000 with Z and 2000 with M. */
 enum {
@@ -40,6 +37,26 @@ static inline bool wkb_has_m(uint32_t type) {
     return type / 1000 & 2;
 }
 
+static inline size_t wkb_vertex_size(uint32_t type) {
+    return sizeof(double) * (2 + wkb_has_z(type) + wkb_has_m(type));
+}
+
+static inline uint32_t wkb_take_count(const uint8_t **wkb) {
+    uint32_t count;
+    memcpy(&count, *wkb, sizeof count);
+    *wkb += sizeof count;
+    return count;
+}
+
+static inline bool wkb_has_rings(uint32_t type) {
+    return wkb_shape(type) == WKB_POLYGON || wkb_shape(type) == WKB_TRIANGLE;
+}
+
+/* Whether it consists of other geometries, each with its own header. */
+static inline bool wkb_has_parts(uint32_t type) {
+    return wkb_shape(type) > WKB_POLYGON && wkb_shape(type) != WKB_CIRCULARSTRING && !wkb_has_rings(type);
+}
+
 /* "MultiPolygon", for example; "Geometry" for WKB_ANY and for abstract shapes. */
 const char *wkb_shape_name(uint32_t type);
 
@@ -47,31 +64,6 @@ const char *wkb_shape_name(uint32_t type);
 typedef void VertexVisitor(void *context, const uint8_t *vertices, size_t count, size_t stride);
 /* Visits every run of vertices. Returns the end of the geometry. */
 const uint8_t *wkb_visit(const uint8_t *wkb, VertexVisitor *visit, void *context);
-
-typedef struct {
-    double xmin, ymin, xmax, ymax;
-} Extent;
-
-#define EMPTY_EXTENT ((Extent){INFINITY, INFINITY, -INFINITY, -INFINITY})
-
-/* Ignores NaN, which is how an empty point is written. */
-static inline void extent_add(Extent *extent, double x, double y) {
-    extent->xmin = x < extent->xmin ? x : extent->xmin;
-    extent->ymin = y < extent->ymin ? y : extent->ymin;
-    extent->xmax = x > extent->xmax ? x : extent->xmax;
-    extent->ymax = y > extent->ymax ? y : extent->ymax;
-}
-
-static inline bool extent_is_empty(Extent extent) {
-    return extent.xmin > extent.xmax || extent.ymin > extent.ymax;
-}
-
-static inline void extent_merge(Extent *extent, Extent other) {
-    if (extent_is_empty(other))
-        return;
-    extent_add(extent, other.xmin, other.ymin);
-    extent_add(extent, other.xmax, other.ymax);
-}
 
 Extent wkb_extent(const uint8_t *wkb);
 

@@ -1,6 +1,7 @@
 import random
 import subprocess
 
+import geopandas
 import pytest
 
 from cli_support import dsn_of, random_text
@@ -63,3 +64,12 @@ def db(load_server):
 @pytest.fixture
 def load(run, db):
     return lambda *arguments, **settings: run("load", "--dsn", dsn_of(db), *arguments, **settings)
+
+
+@pytest.fixture
+def converted(run, tmp_path):
+    def convert(source, *options):
+        run("convert", source, tmp_path / "converted.parquet", "--replace", *options)
+        return geopandas.read_parquet(tmp_path / "converted.parquet")
+
+    return convert

@@ -1,7 +1,9 @@
 import json
+import os
 import resource
 import signal
 import subprocess
+from pathlib import Path
 
 import duckdb
 import geopandas
@@ -209,3 +211,33 @@ def test_an_interrupted_run_leaves_no_output(selion, run, crowd, town, tmp_path,
     )
     run("convert", town, tmp_path / "next.parquet")
     assert [path.name for path in tmp_path.iterdir()] == ["next.parquet"]
+
+
+@pytest.fixture
+def parquet_gdal(selion, run, town, tmp_path):
+    """An environment with a GDAL that has the Parquet driver: conda-forge's, if PostgreSQL is."""
+    prefix = Path((selion.parent / "extension/pg_bindir").read_text().strip()).parent
+    if (prefix / "lib/gdalplugins/ogr_Parquet.so").exists():
+        paths = {"LD_LIBRARY_PATH": "lib", "GDAL_DRIVER_PATH": "lib/gdalplugins", "PROJ_DATA": "share/proj"}
+        return os.environ | {name: str(prefix / path) for name, path in paths.items()}
+    run("convert", town, tmp_path / "probe.parquet")
+    done = subprocess.run([selion, "convert", "probe.parquet", "probe/"], cwd=tmp_path, capture_output=True)
+    if done.returncode:
+        assert b"needs GDAL's Parquet driver" in done.stderr
+        pytest.skip("this GDAL has no Parquet driver")
+    return os.environ
+
+
+def test_gdal_reads_our_parquet_and_that_of_geopandas(run, parquet_gdal, town, tmp_path):
+    run("convert", town, tmp_path / "wkb")
+    run("convert", town, tmp_path / "native", "--geometry-encoding", "geoarrow", "--sort")
+    expected = {
+        f"{form}/{layer}": read_with_gdal(town, layer) for layer in LAYERS for form in ("wkb", "native")
+    }
+    expected["theirs"] = expected["wkb/lines"].to_crs(3857)
+    expected["theirs"].to_parquet(tmp_path / "theirs.parquet")
+    for name, features in expected.items():
+        run("convert", f"{name}.parquet", f"{name}.gpkg", cwd=tmp_path, env=parquet_gdal)
+        frame = pyogrio.read_dataframe(tmp_path / f"{name}.gpkg")
+        assert_same_features(frame, features)
+        assert frame.crs == features.crs

@@ -1,11 +1,16 @@
-"""What GDAL's writers would change without a word is kept, or refused."""
+"""Other formats than Parquet keep every value, or are refused."""
 
+import contextlib
+import csv
+import random
 import sqlite3
 
+import geopandas
 import pyogrio
 import pytest
+import shapely
 
-from cli_support import write_frame, write_geojson
+from cli_support import random_text, write_frame, write_geojson
 
 POINT = "POINT (1 2)"
 
@@ -71,3 +76,73 @@ def test_a_geopackages_ids_stay_its_ids(run, tmp_path):
 def test_an_osm_name_does_not_give_vector_tiles(run, town, tmp_path):
     run("convert", town, tmp_path / "out.osm.pbf", refusal="writes no OSM files")
     assert not list(tmp_path.iterdir())
+
+
+def query(path, sql):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return database.execute(sql).fetchall()
+
+
+@pytest.mark.parametrize("options", [[], ["--memory", "12M"]], ids=["one run", "several runs"])
+def test_a_geopackages_index_and_records(run, crowd, tmp_path, options):
+    path = tmp_path / "points.gpkg"
+    run("convert", crowd[0], tmp_path / "crowd.gpkg", "--layer", "points", "--no-tags")
+    run("convert", tmp_path / "crowd.gpkg", path, *options)
+    assert query(path, "SELECT rtreecheck('rtree_crowd_geom'), count(*) FROM rtree_crowd_geom") == [
+        ("ok", len(crowd[1]))
+    ]
+    frame, info = pyogrio.read_dataframe(path), pyogrio.read_info(path)
+    assert (info["features"], info["total_bounds"]) == (len(frame), tuple(frame.total_bounds))
+    found = pyogrio.read_dataframe(path, bbox=(1, 2, 3, 4))
+    assert sorted(found.osm_id) == list(frame.cx[1:3, 2:4].osm_id) != []
+    pyogrio.write_dataframe(found, path, layer="crowd", append=True)
+    assert pyogrio.read_info(path)["features"] == len(frame) + len(found)
+    assert len(pyogrio.read_dataframe(path, bbox=(1, 2, 3, 4))) == 2 * len(found)
+
+
+def test_curves_in_a_geopackage_and_in_csv(run, tmp_path):
+    wkts = [
+        "CIRCULARSTRING (-4 3,-3 4,4 3)",
+        "CURVEPOLYGON (COMPOUNDCURVE (CIRCULARSTRING (0 0,1 1,2 0),(2 0,0 0)))",
+        "TIN Z (((0 0 1,0 1 1,1 1 1,0 0 1)))",
+        "POINT ZM (1 2 3 4)",
+    ]
+    (tmp_path / "a.csv").write_text("WKT,n\n" + "".join(f'"{wkt}",1\n' for wkt in wkts))
+    path = tmp_path / "a.gpkg"
+    run("convert", tmp_path / "a.csv", path)
+    assert query(path, "SELECT max_y, z, m FROM gpkg_contents, gpkg_geometry_columns") == [(5, 2, 2)]
+    assert ("gpkg_geom_CIRCULARSTRING",) in query(path, "SELECT extension_name FROM gpkg_extensions")
+    run("convert", path, tmp_path / "b.csv")
+    assert [row["WKT"] for row in csv.DictReader((tmp_path / "b.csv").read_text().splitlines())] == wkts
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["out.csv", "out.geojson", "out.gpkg"])
+def test_every_digit_and_character_is_kept(run, tmp_path, name):
+    rng = random.Random(8)
+    reals = [round(rng.uniform(-1, 1), rng.randint(1, 20)) * 10.0 ** rng.randint(-9, 18) for _ in range(300)]
+    wkts = [f"LINESTRING ({x} {-x}, 0.1 1234567.1234567)" for x in reals[7:]] + [
+        None,
+        "POINT Z (1 2 3)",
+        "MULTIPOINT ((1 2), (3 4))",
+        "MULTIPOLYGON EMPTY",
+        "MULTILINESTRING ((0 0, 1 1), (2 2, 3 3))",
+        "MULTIPOLYGON (((0 0, 9 0, 0 9, 0 0), (1 1, 1 2, 2 1, 1 1)))",
+        "GEOMETRYCOLLECTION (POINT (1 2), POLYGON ((0 0, 1 0, 0 1, 0 0)))",
+    ]
+    columns = {
+        'odd, "name"': [random_text(rng) + "." for _ in reals],
+        "real": reals,
+        "large": [2**62 + 1] * 300,
+    }
+    source = write_frame(tmp_path / "a.gpkg", wkts, "EPSG:3347", columns, geometry_type="Unknown")
+    run("convert", source, tmp_path / name)
+    if name == "out.csv":
+        frame = geopandas.pd.read_csv(tmp_path / name, converters={"real": float})
+        shapes = shapely.from_wkt(frame.WKT.to_numpy(object, na_value=None))
+    else:
+        frame = pyogrio.read_dataframe(tmp_path / name)
+        shapes = frame.geometry.values
+        assert frame.crs.to_epsg() == 3347
+    assert frame[list(columns)].to_dict("list") == columns
+    assert list(shapely.to_wkb(shapes)) == list(shapely.to_wkb(shapely.from_wkt(wkts)))

@@ -1,28 +1,19 @@
-import datetime
-import json
+import contextlib
+import sqlite3
+import struct
 import subprocess
 import zipfile
 
 import geopandas
-import pyarrow.parquet
 import pyogrio
 import pytest
 import shapely
 
-from cli_support import assert_same_features, dsn_of, wait_until, write_frame, write_geojson
+from cli_support import dsn_of, wait_until, write_frame, write_geojson
 
 SQUARE = "POLYGON ((0 0, 0 1, 1 1, 1 0, 0 0))"
 TWO_SQUARES = "MULTIPOLYGON (((2 0, 2 1, 3 1, 3 0, 2 0)), ((4 0, 4 1, 5 1, 5 0, 4 0)))"
 NAMES = ["Québec", "l\u2019Île"]
-
-
-@pytest.fixture
-def converted(run, tmp_path):
-    def convert(source, *options):
-        run("convert", source, tmp_path / "converted.parquet", "--replace", *options)
-        return geopandas.read_parquet(tmp_path / "converted.parquet")
-
-    return convert
 
 
 def write_shapefile(folder, encoding="UTF-8", crs="EPSG:3347"):
@@ -55,74 +46,6 @@ def test_a_missing_or_wrong_encoding_is_never_garbled(run, converted, tmp_path, 
         source.with_suffix(".cpg").write_text(declared)
     run("convert", source, tmp_path / "out.parquet", refusal="--encoding")
     assert list(converted(source, "--encoding", written).NAME) == NAMES
-
-
-def test_geojson_that_is_not_utf8(run, converted, tmp_path):
-    source = write_geojson(tmp_path / "a.geojson", [({"année": NAMES[0]}, "POINT (1 2)")])
-    source.write_bytes(source.read_text().encode("latin-1"))
-    run("convert", source, tmp_path / "out.parquet", refusal="--encoding")
-    assert list(converted(source, "--encoding", "LATIN1")["année"]) == NAMES[:1]
-
-
-TYPED = {
-    "flag": (True, True, "boolean"),
-    "small": (-7, -7, "integer"),
-    "large": (2**53 + 1, 2**53 + 1, "bigint"),
-    "real": (0.1, 0.1, "double precision"),
-    "text": ("a\tb\\N\n", "a\tb\\N\n", "text"),
-    "day": ("1969-12-31", datetime.date(1969, 12, 31), "date"),
-    "hour": ("23:59:58.250", datetime.time(23, 59, 58, 250000), "time without time zone"),
-    "local": (
-        "1950-01-02T03:04:05.678",
-        datetime.datetime(1950, 1, 2, 3, 4, 5, 678000),
-        "timestamp without time zone",
-    ),
-    "zoned": (
-        "2020-01-01T00:30:00+05:45",
-        datetime.datetime(2019, 12, 31, 18, 45, tzinfo=datetime.UTC),
-        "timestamp with time zone",
-    ),
-    "flags": ([True, False], [True, False], "boolean[]"),
-    "numbers": ([1, 2], [1, 2], "integer[]"),
-    "reals": ([1.5], [1.5], "double precision[]"),
-    "texts": (["a", "é,"], ["a", "é,"], "text[]"),
-    "nested": ({"a": [1]}, {"a": [1]}, "jsonb"),
-}
-
-
-@pytest.mark.parametrize("through_gdal", [False, True])
-def test_every_type(run, load, db, tmp_path, through_gdal):
-    given, expected, kinds = zip(*TYPED.values(), strict=True)
-    features = [(dict(zip(TYPED, given, strict=True)), "POINT Z (1 2 3)"), ({}, None)]
-    source = write_geojson(tmp_path / "a.geojson", features)
-    if through_gdal:
-        run("convert", source, tmp_path / "a.json")
-        source = tmp_path / "a.json"
-    load(source)
-    rows = db.execute(f"SELECT {', '.join(TYPED)}, ST_AsEWKT(geom) FROM a").fetchall()
-    assert rows == [(*expected, "SRID=4326;POINT(1 2 3)"), (None,) * (len(TYPED) + 1)]
-    assert (
-        db.execute(f"SELECT {', '.join(f'pg_typeof({name})::text' for name in TYPED)} FROM a").fetchone()
-        == kinds
-    )
-
-    run("convert", source, tmp_path / "a.parquet", "--sort")
-    first, second = pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pylist()
-    first["nested"] = json.loads(first["nested"])
-    assert tuple(first[name] for name in TYPED) == expected
-    assert set(second.values()) == {None}
-    column = json.loads(pyarrow.parquet.read_metadata(tmp_path / "a.parquet").metadata[b"geo"])["columns"][
-        "geometry"
-    ]
-    assert column["geometry_types"] == ["Point Z"]
-
-
-def test_values_of_mixed_kinds_become_text(load, db, tmp_path):
-    values = [{"at": "2020-01-01T10:00:00Z", "any": {"a": 1}}, {"at": "2020-01-01T10:00:00", "any": "plain"}]
-    load(write_geojson(tmp_path / "a.geojson", [(row, "POINT (1 2)") for row in values]))
-    first, second = db.execute('SELECT at, "any" FROM a').fetchall()
-    assert first[0].endswith("10:00:00+00") and second[0].endswith("10:00:00")
-    assert (json.loads(first[1]), second[1]) == ({"a": 1}, "plain")
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -209,20 +132,6 @@ def test_a_file_that_changes_while_it_is_read(selion, db, tmp_path):
     assert "Zones.dbf changed while it was read" in process.communicate()[1]
 
 
-def test_geoparquet_is_read_or_the_missing_driver_named(selion, town, tmp_path):
-    expected = pyogrio.read_dataframe(town, layer="lines", columns=["name", "z_order"])
-    expected.to_parquet(tmp_path / "a.parquet")
-    done = subprocess.run(
-        [selion, "convert", "a.parquet", "b.parquet"], cwd=tmp_path, capture_output=True, text=True
-    )
-    if done.returncode:
-        assert "needs GDAL's Parquet driver" in done.stderr
-    else:
-        frame = geopandas.read_parquet(tmp_path / "b.parquet")
-        assert_same_features(frame, expected)
-        assert frame.crs.to_epsg() == 4326
-
-
 def test_real_latin1_shapefile(converted, shared, tmp_path):
     source = shared / "data/polygons/new-brunswick-latin1.shp.zip"
     zipfile.ZipFile(source).extractall(tmp_path)
@@ -232,31 +141,64 @@ def test_real_latin1_shapefile(converted, shared, tmp_path):
     assert frame.crs.to_epsg() == 2953 and list(frame.area) == list(expected.area)
 
 
-@pytest.mark.parametrize(
-    ("ids", "properties", "expected"),
-    [
-        ([36061, 36047], {}, {"id": [36061, 36047]}),
-        ([0, 7], {"id": "x"}, {"feature_id": [0, 7], "id": ["x", "x"]}),
-        (["a", "b"], {}, {"id": ["a", "b"]}),
-        ([0, 1], {"n": 1}, {"n": [1, 1]}),
-    ],
-)
-def test_ids_of_geojson_features(converted, tmp_path, ids, properties, expected):
-    source = write_geojson(tmp_path / "a.geojson", [(properties, SQUARE)] * 2)
-    collection = json.loads(source.read_text())
-    for feature, number in zip(collection["features"], ids, strict=True):
-        feature["id"] = number
-    source.write_text(json.dumps(collection))
-    assert converted(source).drop(columns="geometry").to_dict("list") == expected
-
-
-def test_an_integer_past_64_bits_is_an_error(run, tmp_path):
-    source = write_geojson(tmp_path / "a.geojson", [({"n": 10**22}, SQUARE)])
-    run("convert", source, tmp_path / "out.parquet", refusal="a value would be lost")
-
-
 def test_a_shapefile_without_its_dbf(run, converted, tmp_path):
     source = write_shapefile(tmp_path)
     source.with_suffix(".dbf").unlink()
     run("convert", source, tmp_path / "out.parquet", refusal=".dbf")
     assert list(converted(source, "--geometry-only").area) == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.gpkg"])
+def test_ranges_on_several_threads_give_each_feature_once(run, converted, tmp_path, name):
+    count = 17_000
+    source = write_frame(
+        tmp_path / name, [f"POINT ({n} 0)" for n in range(count)], columns={"n": range(count)}
+    )
+    deleted = {0, 4095, 4096, *range(8000, 12_500), count - 1}
+    if name == "a.shp":
+        table = bytearray(source.with_suffix(".dbf").read_bytes())
+        header_size, record_size = struct.unpack_from("<HH", table, 8)
+        for number in deleted:
+            table[header_size + number * record_size] = ord("*")
+        source.with_suffix(".dbf").write_bytes(table)
+    else:
+        with contextlib.closing(sqlite3.connect(source)) as database, database:
+            database.executemany("DELETE FROM a WHERE fid = ? + 1", [[number] for number in deleted])
+    frame = converted(source, "--threads", "3")
+    assert list(frame.n) == list(frame.geometry.x) == [n for n in range(count) if n not in deleted]
+    run("convert", source, tmp_path / "alone.parquet", "--threads", "1")
+    assert (tmp_path / "alone.parquet").read_bytes() == (tmp_path / "converted.parquet").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "refusal"),
+    [
+        ("id,name\n1,a\n2,Smith, J\n", "line 3: it has more fields than the 2"),
+        ('id;name\r\n1;"a\r\nb"\r\n2;c;"d"\r\n', "line 4: it has more fields"),
+        ("sep=;\nid;name;size\n1;a;2\n", "looks like a title"),
+        ("Report,,\nid,name,size\n1,a,2\n", "looks like a title"),
+        ('id,name\n1,"a\n2,b\n', "quote is not closed"),
+        ("id,name,size\n1,a\0,2\n", "line 2: it holds a NUL"),
+        ('id,WKT\n1,"POINT (1, 2)"\n', "is not a geometry"),
+        ("", "is empty"),
+    ],
+)
+def test_a_csv_file_that_gdal_would_read_in_part(run, tmp_path, text, refusal):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    run("convert", tmp_path / "a.csv", tmp_path / "a.parquet", refusal=refusal)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_csv_file_as_spreadsheets_save_it(converted, tmp_path, separator):
+    text = '\ufeff"name"|WKT\r\n"a|""b""\nc"|POINT (1 2)||\r\n\r\nd|\r\n'
+    (tmp_path / "a.csv").write_bytes(text.replace("|", separator).encode())
+    frame = converted(tmp_path / "a.csv")
+    assert list(frame.name) == [f'a{separator}"b"\nc', "d"]
+    assert list(frame.geometry) == [shapely.Point(1, 2), None]
+
+
+def test_a_bare_quote_in_a_csv_field_is_kept_or_refused(selion, tmp_path):
+    (tmp_path / "a.csv").write_text('WKT,size\nPOINT (1 2),5" pipe\nPOINT (3 4),7" pipe\n')
+    done = subprocess.run([selion, "convert", "a.csv", "a.parquet"], cwd=tmp_path, capture_output=True)
+    if b"line 2: a field holds a double quote" not in done.stderr:
+        assert list(geopandas.read_parquet(tmp_path / "a.parquet")["size"]) == ['5" pipe', '7" pipe']

@@ -1,10 +1,10 @@
 #include "io/gdal/attributes.h"
 
 #include <stdlib.h>
-#include <time.h>
 
-enum { SECONDS_A_DAY = 86400, UTC_FLAG = 100, SECONDS_A_FLAG = 15 * 60 };
-static const int64_t MILLION = 1000000;
+#include "io/moment.h"
+
+enum { UTC_FLAG = 100, SECONDS_A_FLAG = 15 * 60 };
 
 /* What a field's values turned out to be, where its type does not say enough. */
 enum { SEEN_ZONED = 1, SEEN_UNZONED = 2, SEEN_PLAIN_TEXT = 4 };
@@ -137,21 +137,19 @@ static bool add_list(Builder *builder, const OGRField *value, Decoder *decoder, 
 /* GDAL keeps seconds as a float, which is good to the millisecond. */
 static bool add_moment(Builder *builder, const OGRField *value, Error *error) {
     const FieldType type = builder->field->type;
-    int64_t micros = (value->Date.Hour * 60 + value->Date.Minute) * 60 * MILLION +
+    int64_t micros = (value->Date.Hour * 60 + value->Date.Minute) * 60 * MICROS_A_SECOND +
                      1000 * llround(1e3 * value->Date.Second);
     if (type == FIELD_TIME)
         return builder_add_fixed(builder, &micros) || fail_memory(error);
-    struct tm day = {
-        .tm_year = value->Date.Year - 1900, .tm_mon = value->Date.Month - 1, .tm_mday = value->Date.Day};
-    const int64_t midnight = timegm(&day);
     if (!value->Date.Year && !value->Date.Month && !value->Date.Day)
         return builder_add_null(builder) || fail_memory(error);
-    if (day.tm_mon + 1 != value->Date.Month || day.tm_mday != value->Date.Day)
+    int64_t midnight;
+    if (!moment_of_day(value->Date.Year, value->Date.Month, value->Date.Day, &midnight))
         return fail(error, EBADMSG, "%04d-%02d-%02d is no date", value->Date.Year, value->Date.Month,
                     value->Date.Day);
     const int offset = has_zone(value->Date.TZFlag) ? (value->Date.TZFlag - UTC_FLAG) * SECONDS_A_FLAG : 0;
-    micros += (midnight - offset) * MILLION;
-    const int32_t days = (int32_t)(midnight / SECONDS_A_DAY);
+    micros += midnight - offset * MICROS_A_SECOND;
+    const int32_t days = (int32_t)(midnight / MICROS_A_DAY);
     return builder_add_fixed(builder, type == FIELD_DATE ? (const void *)&days : &micros) ||
            fail_memory(error);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "io/gdal/library.h"
+#include "io/source.h"
 
 /* PROJ's confidence in a match that differs only in its names, and in one whose names are alike too. */
 enum { EQUIVALENT = 70, SAME = 90 };
@@ -50,6 +51,8 @@ static char *copy_text(char *text) {
 }
 
 static bool describe(OGRSpatialReferenceH crs, Table *table, Error *error) {
+    free(table->projjson);
+    table->projjson = NULL;
     const char *name = crs ? gdal.OSRGetName(crs) : NULL;
     if (!crs || (name && strncasecmp(name, "Undefined ", 10) == 0))
         return true;
@@ -91,34 +94,46 @@ static const char *find_geoparquet_crs(OGRLayerH layer) {
     return *value == '{' ? value : NULL;
 }
 
-static bool describe_text(const char *text, Table *table, Error *error) {
+/* Without its database, GDAL would report an unknown CRS for a file that states one. */
+static bool check_database(Error *error) {
+    OGRSpatialReferenceH known = crs_from_text("4326");
+    if (known)
+        gdal.OSRRelease(known);
+    return known ||
+           fail(error, ENOENT, "GDAL cannot find PROJ's database; set PROJ_DATA to the folder of proj.db");
+}
+
+bool crs_describe(const char *text, Table *table, Error *error) {
     OGRSpatialReferenceH crs = crs_from_text(text);
     if (!crs)
-        return fail(error, EINVAL, "\"%.200s\" is not a coordinate system; give one with --source-crs", text);
+        return check_database(error) &&
+               fail(error, EINVAL, "\"%.200s\" is not a coordinate system; give one with --source-crs", text);
     const bool described = describe(crs, table, error);
     gdal.OSRRelease(crs);
     return described;
 }
 
-bool crs_of_layer(void *layer, const char *driver, const char *given, Table *table, Error *error) {
-    /* Without its database, GDAL would report an unknown CRS for a file that states one. */
-    OGRSpatialReferenceH known = crs_from_text("4326");
-    if (!known)
-        return fail(error, ENOENT,
-                    "GDAL cannot find PROJ's database; set PROJ_DATA to the folder of proj.db");
-    gdal.OSRRelease(known);
+/* GDAL would take other texts for a file to open or an address to fetch. */
+bool crs_describe_name(const char *name, Table *table, Error *error) {
+    static const char pattern[] =
+        "@(+([0-9])|@(EPSG|ESRI|OGC|IGNF|urn):+([[:alnum:]:.,_-])|http?(s)://www.opengis.net/def/crs/*)";
+    return name_matches(name, pattern)
+               ? crs_describe(name, table, error)
+               : fail(error, EBADMSG, "the CRS \"%.200s\" has no known code; give it with --source-crs",
+                      name);
+}
+
+bool crs_of_layer(void *layer, const char *given, Table *table, Error *error) {
     if (given)
-        return describe_text(given, table, error);
+        return crs_describe(given, table, error);
+    if (!check_database(error))
+        return false;
     OGRSpatialReferenceH stated = gdal.OGR_L_GetSpatialRef(layer);
-    /* GeoJSON is one CRS with or without heights, and its tables should join with each other. */
-    const char *code = stated ? code_in(stated, "EPSG") : NULL;
-    if (code && strcmp(code, "4979") == 0 && strncmp(driver, "GeoJSON", 7) == 0)
-        return describe_text("4326", table, error);
     const char *missed = stated ? NULL : find_geoparquet_crs(layer);
     if (!missed)
         return describe(stated, table, error);
     char *text = copy_object(missed);
-    const bool described = text ? describe_text(text, table, error) : fail_memory(error);
+    const bool described = text ? crs_describe(text, table, error) : fail_memory(error);
     free(text);
     return described;
 }

@@ -18,8 +18,10 @@ void crs_text_free(CrsText *text);
 
 /* Returns an OGRSpatialReferenceH with east before north, for the caller to release, or NULL. */
 void *crs_from_text(const char *text);
-/* Sets the table's projjson and epsg from the given text, or else from an OGRLayerH. Leaves them unset where
- * the CRS is unknown. */
-bool crs_of_layer(void *layer, const char *driver, const char *given, Table *table, Error *error);
+/* These set the table's projjson and epsg, or leave them unset where the CRS is unknown: from the user's
+ * text, from a code in a file, and from the given text or else an OGRLayerH. */
+bool crs_describe(const char *text, Table *table, Error *error);
+bool crs_describe_name(const char *name, Table *table, Error *error);
+bool crs_of_layer(void *layer, const char *given, Table *table, Error *error);
 
 #endif

@@ -1,13 +1,10 @@
 #include "io/gdal/datasets.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool matches(const char *name, const char *pattern) {
-    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
+#include "io/source.h"
 
 const char *dataset_driver(GDALDatasetH dataset) {
     return gdal.GDALGetDriverShortName(gdal.GDALGetDatasetDriver(dataset));
@@ -22,7 +19,7 @@ static bool watch_file(Datasets *datasets, const char *path, Error *error) {
 }
 
 static bool explain_refusal(const char *name, const Complaints *complaints, Error *error) {
-    if (matches(name, "*.?(geo)parquet") && !gdal.GDALGetDriverByName("Parquet"))
+    if (name_matches(name, "*.?(geo)parquet") && !gdal.GDALGetDriverByName("Parquet"))
         return fail(error, ENOTSUP,
                     "reading GeoParquet needs GDAL's Parquet driver, which this GDAL (%s) lacks; "
                     "conda-forge's libgdal-arrow-parquet has it",
@@ -31,23 +28,28 @@ static bool explain_refusal(const char *name, const Complaints *complaints, Erro
 }
 
 /* A shapefile's text is left as it is, for the Decoder. */
-static bool open_dataset(Datasets *datasets, const char *name, Complaints *complaints, Error *error) {
+GDALDatasetH dataset_open(const char *path, const char *driver) {
     static const char *const shapefile_options[] = {"ENCODING=", NULL};
+    return gdal.GDALOpenEx(path, GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, NULL,
+                           strcmp(driver, "ESRI Shapefile") == 0 ? shapefile_options : NULL, NULL);
+}
+
+static bool open_dataset(Datasets *datasets, const char *name, Complaints *complaints, Error *error) {
     GDALDriverH driver = gdal.GDALIdentifyDriverEx(name, GDAL_OF_VECTOR, NULL, NULL);
     const char *driver_name = driver ? gdal.GDALGetDriverShortName(driver) : "";
     if (strcmp(driver_name, "OSM") == 0)
         return fail(error, ENOTSUP,
                     "this is OSM XML or packed OSM data; give the .osm.pbf file itself, "
                     "or make one with: osmium cat FILE -o FILE.osm.pbf");
-    GDALDatasetH dataset =
-        gdal.GDALOpenEx(name, GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, NULL,
-                        strcmp(driver_name, "ESRI Shapefile") == 0 ? shapefile_options : NULL, NULL);
-    if (!dataset)
-        return explain_refusal(name, complaints, error);
-    if (!buffer_append(&datasets->handles, &dataset, sizeof dataset)) {
-        gdal.GDALClose(dataset);
+    if (!text_list_add(&datasets->paths, "%s", name) ||
+        !buffer_reserve(&datasets->handles, sizeof(GDALDatasetH)))
         return fail_memory(error);
-    }
+    const bool is_geojson =
+        driver ? name_matches(driver_name, "GeoJSON?(Seq)") : name_matches(name, "*.geojson?([ls])?(.gz)");
+    GDALDatasetH dataset = is_geojson ? NULL : dataset_open(name, driver_name);
+    buffer_append(&datasets->handles, &dataset, sizeof dataset);
+    if (!dataset)
+        return is_geojson || explain_refusal(name, complaints, error);
     char **files = gdal.GDALGetFileList(dataset);
     bool opened = gdal_check(complaints, true, error);
     for (char **file = files; opened && file && *file; file++)
@@ -68,7 +70,8 @@ static bool open_archive(Datasets *datasets, const char *archive, Complaints *co
         qsort(entries, count, sizeof *entries, compare_names);
     bool opened = true;
     for (size_t i = 0; opened && i < count; i++) {
-        if (!matches(entries[i], "*.@(shp|gpkg|geojson|fgb|tab|gdb/)") || matches(entries[i], "?(*/)._*"))
+        if (!name_matches(entries[i], "*.@(shp|gpkg|geojson|fgb|tab|gdb/)") ||
+            name_matches(entries[i], "?(*/)._*"))
             continue;
         char *name = text_format("%s/%s", archive, entries[i]);
         opened = name ? open_dataset(datasets, name, complaints, error) : fail_memory(error);
@@ -89,8 +92,11 @@ static bool open_archive(Datasets *datasets, const char *archive, Complaints *co
 bool datasets_open(Datasets *datasets, const char *path, Complaints *complaints, Error *error) {
     if (access(path, R_OK) != 0)
         return fail_errno(error, "cannot open it");
-    const bool is_zip = matches(path, "*.zip");
-    char *name = gdal_file_name(is_zip ? "/vsizip/" : matches(path, "*.gz") ? "/vsigzip/" : "", path);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size)
+        return fail(error, EBADMSG, "the file is empty");
+    const bool is_zip = name_matches(path, "*.zip");
+    char *name = gdal_file_name(is_zip ? "/vsizip/" : name_matches(path, "*.gz") ? "/vsigzip/" : "", path);
     if (!name)
         return fail_memory(error);
     const bool opened = watch_file(datasets, path, error) &&
@@ -113,8 +119,10 @@ bool datasets_check_unchanged(const Datasets *datasets, Error *error) {
 
 void datasets_close(Datasets *datasets) {
     for (size_t i = 0; i < BUFFER_COUNT(&datasets->handles, GDALDatasetH); i++)
-        gdal.GDALClose(BUFFER_ITEMS(&datasets->handles, GDALDatasetH)[i]);
+        if (BUFFER_ITEMS(&datasets->handles, GDALDatasetH)[i])
+            gdal.GDALClose(BUFFER_ITEMS(&datasets->handles, GDALDatasetH)[i]);
     buffer_free(&datasets->handles);
+    text_list_free(&datasets->paths);
     buffer_free(&datasets->states);
     text_list_free(&datasets->files);
 }

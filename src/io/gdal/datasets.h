@@ -9,7 +9,8 @@
 
 /* Zeroed Datasets can be closed. */
 typedef struct {
-    Buffer handles; /* GDALDatasetH */
+    TextList paths; /* of each dataset, as GDAL takes them */
+    Buffer handles; /* GDALDatasetH, or NULL for GeoJSON, which Selion reads itself */
     TextList files;
     Buffer states; /* struct stat, of each file when it was opened */
 } Datasets;
@@ -19,6 +20,8 @@ bool datasets_open(Datasets *datasets, const char *path, Complaints *complaints,
 bool datasets_check_unchanged(const Datasets *datasets, Error *error);
 void datasets_close(Datasets *datasets);
 
+/* Returns NULL if GDAL refuses it. The driver is the one that GDAL identified, or empty. */
+GDALDatasetH dataset_open(const char *path, const char *driver);
 const char *dataset_driver(GDALDatasetH dataset);
 
 #endif

@@ -1,9 +1,8 @@
 #include "io/gdal/features.h"
 
-#include <stdio.h>
-#include <time.h>
+#include "io/moment.h"
 
-enum { UTC_FLAG = 100, SECONDS_A_DAY = 86400, MILLION = 1000000 };
+enum { UTC_FLAG = 100 };
 
 static const struct {
     OGRFieldType type, list_type;
@@ -25,17 +24,16 @@ static const struct {
     [FIELD_SECONDS_UTC] = {.type = OFTDateTime},
 };
 
-static int attribute_count(const Table *table) {
-    return table->row.child_count - table->has_geometry;
-}
-
-bool create_fields(OGRLayerH layer, const Table *table, bool times_as_text) {
+bool create_fields(OGRLayerH layer, const Table *table, bool times_as_text, bool lists_as_json) {
     bool created = true;
     for (int i = 0; created && i < attribute_count(table); i++) {
         const Field *field = &table->row.children[i];
-        const bool is_list = field->type == FIELD_LIST;
-        const bool as_text = times_as_text && field->type >= FIELD_TIME && field->type <= FIELD_SECONDS_UTC;
-        const FieldType type = is_list ? field->children->type : as_text ? FIELD_TEXT : field->type;
+        const bool is_list = field->type == FIELD_LIST && !lists_as_json;
+        const bool as_text = times_as_text && field_is_moment(field->type) && field->type != FIELD_DATE;
+        const FieldType type = is_list                     ? field->children->type
+                               : field->type == FIELD_LIST ? FIELD_JSON
+                               : as_text                   ? FIELD_TEXT
+                                                           : field->type;
         OGRFieldDefnH definition =
             gdal.OGR_Fld_Create(field->name, is_list ? types[type].list_type : types[type].type);
         gdal.OGR_Fld_SetSubType(definition, types[type].subtype);
@@ -45,44 +43,22 @@ bool create_fields(OGRLayerH layer, const Table *table, bool times_as_text) {
     return created && gdal.OGR_FD_GetFieldCount(gdal.OGR_L_GetLayerDefn(layer)) == attribute_count(table);
 }
 
-static int64_t integer_at(FieldType type, const struct ArrowArray *array, int64_t row) {
-    const void *values = array->buffers[1];
-    return type == FIELD_BOOL       ? ((const uint8_t *)values)[row]
-           : field_width(type) == 4 ? ((const int32_t *)values)[row]
-                                    : ((const int64_t *)values)[row];
-}
-
-static double real_at(FieldType type, const struct ArrowArray *array, int64_t row) {
-    return type == FIELD_FLOAT ? ((const float *)array->buffers[1])[row]
-                               : ((const double *)array->buffers[1])[row];
-}
-
 static bool append_text(Buffer *out, Bytes text) {
     return buffer_append(out, text.data, text.size) && buffer_append(out, "", 1);
 }
 
-static void set_iso_time(OGRFeatureH feature, int i, FieldType type, const struct tm *parts, int micros) {
-    char text[64];
-    const size_t length = strftime(text, sizeof text, type == FIELD_TIME ? "%T" : "%04Y-%m-%dT%T", parts);
-    snprintf(text + length, sizeof text - length, ".%03d%s", micros / 1000,
-             type >= FIELD_TIMESTAMP_UTC ? "Z" : "");
-    gdal.OGR_F_SetFieldString(feature, i, text);
-}
-
 static void set_moment(OGRFeatureH feature, int i, FieldType type, int64_t value) {
-    const bool in_micros = type != FIELD_DATE && type != FIELD_SECONDS_UTC;
-    const int64_t micros = in_micros ? (value % MILLION + MILLION) % MILLION : 0;
-    const time_t seconds = in_micros            ? (value - micros) / MILLION
-                           : type == FIELD_DATE ? value * SECONDS_A_DAY
-                                                : value;
-    struct tm parts = {0};
-    gmtime_r(&seconds, &parts);
-    if (gdal.OGR_Fld_GetType(gdal.OGR_F_GetFieldDefnRef(feature, i)) == OFTString)
-        set_iso_time(feature, i, type, &parts, (int)micros);
-    else
-        gdal.OGR_F_SetFieldDateTimeEx(
-            feature, i, parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min,
-            (float)(parts.tm_sec + (double)micros / MILLION), type >= FIELD_TIMESTAMP_UTC ? UTC_FLAG : 0);
+    if (gdal.OGR_Fld_GetType(gdal.OGR_F_GetFieldDefnRef(feature, i)) == OFTString) {
+        char text[MOMENT_TEXT_SIZE];
+        moment_write(text, type, value);
+        gdal.OGR_F_SetFieldString(feature, i, text);
+        return;
+    }
+    struct tm parts;
+    const double fraction = moment_split(type, value, &parts) / 1e6;
+    gdal.OGR_F_SetFieldDateTimeEx(feature, i, parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
+                                  parts.tm_hour, parts.tm_min, (float)(parts.tm_sec + fraction),
+                                  type >= FIELD_TIMESTAMP_UTC ? UTC_FLAG : 0);
 }
 
 /* The scratch holds the pointers, and then the texts. */

@@ -7,7 +7,7 @@
 #include "io/table.h"
 
 /* Gives a new layer a field for each column but the geometry. Returns false if GDAL refuses one. */
-bool create_fields(OGRLayerH layer, const Table *table, bool times_as_text);
+bool create_fields(OGRLayerH layer, const Table *table, bool times_as_text, bool lists_as_json);
 /* Overwrites a feature of that layer. Returns false when out of memory. */
 bool fill_feature(OGRFeatureH feature, const Table *table, const struct ArrowArray *batch, int64_t row,
                   Buffer *scratch);

@@ -34,9 +34,15 @@ static void load(void) {
 }
 
 static bool tells_of_loss(const char *warning) {
-    static const char *const signs[] = {
-        "truncated to", "parsed incompletely",       "not successfully written", "overflow", "lossy",
-        "clamped",      "Invalid content for record"};
+    static const char *const signs[] = {"truncated to",
+                                        "parsed incompletely",
+                                        "not successfully written",
+                                        "overflow",
+                                        "lossy",
+                                        "clamped",
+                                        "Invalid content for record",
+                                        "Limiting to",
+                                        "Invalid value type found"};
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (strcasestr(warning, signs[i]))
             return true;

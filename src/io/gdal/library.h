@@ -39,7 +39,9 @@
     EACH(OSRExportToWkt) EACH(OSRFindMatches) EACH(OSRFreeSRSArray) EACH(OSRGetAuthorityCode) \
     EACH(OSRGetAuthorityName) EACH(OSRGetName) EACH(OSRImportFromEPSG) EACH(OSRNewSpatialReference) \
     EACH(OSRRelease) EACH(OSRSetAxisMappingStrategy) EACH(OSRSetFromUserInput) EACH(VSIFree) \
-    EACH(VSIReadDirRecursive)
+    EACH(VSIReadDirRecursive) EACH(VSIFOpenL) EACH(VSIFReadL) EACH(OGR_L_GetGeometryColumn) EACH(OGR_G_GetEnvelope) EACH(VSIFCloseL) \
+    EACH(GDALDatasetExecuteSQL) EACH(GDALDatasetReleaseResultSet) EACH(OGR_F_GetFieldAsDouble) \
+    EACH(OGR_L_SetSpatialFilterRect) EACH(OGR_L_SetNextByIndex) EACH(OGR_L_SetAttributeFilter)
 // clang-format on
 
 typedef struct {

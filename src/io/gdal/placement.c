@@ -48,12 +48,41 @@ static bool add_window(Placement *placement, Extent window, Error *error) {
     return gdal.OGR_G_AddGeometryDirectly(shape, ring) == OGRERR_NONE || fail_memory(error);
 }
 
+/* Projects a grid over the window. Between its points a small window's image bends by far less than the
+ * margin. Without a filter the result is the same, so a failure only leaves it unset. */
+static void project_filter(Placement *placement, const Table *table, Extent window) {
+    enum { STEPS = 16, MAX_DEGREES = 10 };
+    const double width = window.xmax - window.xmin, height = window.ymax - window.ymin;
+    Error ignored;
+    Reprojection *back = MAX(width, height) <= MAX_DEGREES
+                             ? reprojection_new("EPSG:4326", table->projjson, 1, &ignored)
+                             : NULL;
+    Extent image = EMPTY_EXTENT;
+    bool projected = back != NULL;
+    for (int column = 0; projected && column <= STEPS; column++)
+        for (int row = 0; projected && row <= STEPS; row++) {
+            double x = window.xmin + width * column / STEPS, y = window.ymin + height * row / STEPS;
+            projected = reproject(back, 0, &x, &y, sizeof x, 1, &ignored);
+            extent_add(&image, x, y);
+        }
+    reprojection_free(back);
+    const double margin = MAX(image.xmax - image.xmin, image.ymax - image.ymin) / 4;
+    placement->has_filter = projected && margin > 0;
+    placement->filter =
+        (Extent){image.xmin - margin, image.ymin - margin, image.xmax + margin, image.ymax + margin};
+}
+
 static bool set_windows(Placement *placement, const Table *table, const double box[4], Error *error) {
     if (table->epsg != osm_crs.epsg &&
-        !(placement->to_degrees = reprojection_new(table->projjson, "EPSG:4326", 1, error)))
+        !(placement->to_degrees = reprojection_new(table->projjson, "EPSG:4326", placement->threads, error)))
         return false;
-    if (box[0] <= box[2])
-        return add_window(placement, (Extent){box[0], box[1], box[2], box[3]}, error);
+    if (box[0] <= box[2]) {
+        const Extent window = placement->filter = (Extent){box[0], box[1], box[2], box[3]};
+        placement->has_filter = true;
+        if (placement->to_degrees)
+            project_filter(placement, table, window);
+        return add_window(placement, window, error);
+    }
     return add_window(placement, (Extent){box[0], box[1], 180, box[3]}, error) &&
            add_window(placement, (Extent){-180, box[1], box[2], box[3]}, error);
 }
@@ -94,16 +123,17 @@ static bool meets_window(const Placement *placement, int number, Bytes wkb, Exte
     return meets;
 }
 
-bool placement_select(Placement *placement, Bytes wkb, bool *wanted, Error *error) {
+bool placement_select(const Placement *placement, int worker, Buffer *geometry, bool *wanted, Error *error) {
     *wanted = !placement->window_count;
-    if (*wanted || !wkb.size)
+    if (*wanted || !geometry->size)
         return true;
+    Bytes wkb = {geometry->data, geometry->size};
     if (placement->to_degrees) {
-        placement->scratch.size = 0;
-        if (!buffer_append(&placement->scratch, wkb.data, wkb.size))
+        uint8_t *copy = buffer_reserve(geometry, geometry->size);
+        if (!copy)
             return fail_memory(error);
-        wkb.data = placement->scratch.data;
-        if (!move_geometry(placement->to_degrees, 0, wkb.data, error))
+        wkb.data = memcpy(copy, geometry->data, wkb.size);
+        if (!move_geometry(placement->to_degrees, worker, wkb.data, error))
             return fail(error, EDOM, "--bbox: a position lies outside the area of the file's CRS");
     }
     const Extent extent = wkb_extent(wkb.data);
@@ -138,6 +168,5 @@ void placement_free(Placement *placement) {
         gdal.OGR_G_DestroyGeometry(placement->window_shapes[i]);
     reprojection_free(placement->to_degrees);
     reprojection_free(placement->to_target);
-    buffer_free(&placement->scratch);
     *placement = (Placement){0};
 }

@@ -1,4 +1,4 @@
-/* --bbox and --target-crs for a GDAL layer. Called while GDAL is listened to. */
+/* --bbox and --target-crs for a Layer. Called while GDAL is listened to. */
 #ifndef SELION_IO_GDAL_PLACEMENT_H
 #define SELION_IO_GDAL_PLACEMENT_H
 
@@ -14,14 +14,16 @@ typedef struct {
     OGRGeometryH window_shapes[2];
     int window_count;
     Reprojection *to_degrees, *to_target;
+    bool has_filter;
+    Extent filter; /* a box in the file's CRS outside which nothing is wanted */
     int threads;
-    Buffer scratch;
 } Placement;
 
 /* Also gives the table the target's CRS. */
 bool placement_init(Placement *placement, Table *table, const ReadOptions *options, Error *error);
-/* Sets *wanted to whether the geometry, which may have no bytes, meets the box or there is none. */
-bool placement_select(Placement *placement, Bytes wkb, bool *wanted, Error *error);
+/* Sets *wanted to whether the geometry, which may have no bytes, meets the box or there is none. Calls with
+ * different worker numbers can run at once. */
+bool placement_select(const Placement *placement, int worker, Buffer *wkb, bool *wanted, Error *error);
 /* Reprojects a column of WKB in place, on every thread. */
 bool placement_reproject(const Placement *placement, const struct ArrowArray *geometries, Error *error);
 void placement_free(Placement *placement);

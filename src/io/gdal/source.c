@@ -8,11 +8,18 @@ typedef struct {
     const char *path;
     const selion_callbacks *callbacks;
     Datasets datasets;
-    Buffer layers; /* GdalLayer: all of the file's at first, then one per table */
+    Buffer layers; /* Layer *: all of the file's at first, then one per table */
+    Relay relay;   /* of the table that is being read */
+    Piece *piece;
+    size_t batches_taken; /* of the piece */
 } GdalSource;
 
-static GdalLayer *layer_at(const GdalSource *source, size_t number) {
-    return &BUFFER_ITEMS(&source->layers, GdalLayer)[number];
+static size_t layer_count(const GdalSource *source) {
+    return BUFFER_COUNT(&source->layers, Layer *);
+}
+
+static Layer *layer_at(const GdalSource *source, size_t number) {
+    return BUFFER_ITEMS(&source->layers, Layer *)[number];
 }
 
 static void pass_on_warning(const GdalSource *source, const Complaints *complaints) {
@@ -20,40 +27,71 @@ static void pass_on_warning(const GdalSource *source, const Complaints *complain
         source->callbacks->note(source->callbacks->context, complaints->warning);
 }
 
-static bool report_progress(const GdalSource *source, size_t table, Error *error) {
-    const GdalLayer *layer = layer_at(source, table);
-    const double share =
-        layer->feature_count > 0 ? (double)layer->features_read / (double)layer->feature_count : 0;
-    return source->callbacks->progress(source->callbacks->context, ((double)table + MIN(share, 1)) /
-                                                                       (double)source->source.table_count) ||
-           fail(error, ECANCELED, "cancelled");
+static bool plan_piece(void *context, Task **task, Error *error) {
+    Layer *layer = context;
+    return layer->plan(layer, (Piece **)task, error);
+}
+
+static bool begin_table(GdalSource *source, Layer *layer, Error *error) {
+    Complaints complaints;
+    if (!gdal_listen(&complaints, error))
+        return false;
+    const bool begun = layer->begin(layer, error) && gdal_check(&complaints, true, error);
+    gdal_stop_listening();
+    source->relay =
+        (Relay){.threads = layer->workers, .context = layer, .make = plan_piece, .poll = layer_poll};
+    return begun;
+}
+
+static void drop_piece(GdalSource *source) {
+    if (source->piece)
+        source->piece->task.free(&source->piece->task);
+    source->piece = NULL;
+    source->batches_taken = 0;
+}
+
+static bool take_batch(GdalSource *source, size_t table, struct ArrowArray *batch, Error *error) {
+    Layer *layer = layer_at(source, table);
+    if (source->relay.context != layer && !begin_table(source, layer, error))
+        return false;
+    while (!source->piece ||
+           source->batches_taken == BUFFER_COUNT(&source->piece->batches, struct ArrowArray)) {
+        drop_piece(source);
+        Task *task;
+        if (!relay_next(&source->relay, &task, error))
+            return false;
+        if (!task)
+            return true;
+        source->piece = (Piece *)task;
+        pass_on_warning(source, &source->piece->complaints);
+        layer->share = ((double)table + MIN(source->piece->share, 1)) / (double)layer_count(source);
+    }
+    struct ArrowArray *next =
+        &BUFFER_ITEMS(&source->piece->batches, struct ArrowArray)[source->batches_taken++];
+    *batch = *next;
+    next->release = NULL;
+    return !layer->placement.to_target ||
+           placement_reproject(&layer->placement, batch->children[batch->n_children - 1], error);
 }
 
 static bool read_batch(Source *base, size_t table, struct ArrowArray *batch, Error *error) {
     GdalSource *source = (GdalSource *)base;
-    GdalLayer *layer = layer_at(source, table);
-    bool read = true;
-    while (read && !batch->release && !layer->ended) {
-        Complaints complaints;
-        if (!gdal_listen(&complaints, error))
-            return false;
-        read = layer_read(layer, &base->tables[table], &complaints, batch, error);
-        gdal_stop_listening();
-        pass_on_warning(source, &complaints);
-        if ((!read || layer->ended) && !datasets_check_unchanged(&source->datasets, error))
-            read = false;
-        read = (read || fail_context(error, "%s", source->path)) && report_progress(source, table, error);
-    }
-    if (!read)
-        array_release(batch);
-    return read;
+    const bool read = take_batch(source, table, batch, error);
+    if (read && batch->release)
+        return true;
+    array_release(batch);
+    relay_stop(&source->relay);
+    return (datasets_check_unchanged(&source->datasets, error) && read) ||
+           fail_context(error, "%s", source->path);
 }
 
 static void finish_source(Source *base) {
     GdalSource *source = (GdalSource *)base;
+    relay_stop(&source->relay);
+    drop_piece(source);
     Complaints ignored;
     const bool listening = source->datasets.handles.size && gdal_listen(&ignored, &(Error){0});
-    for (size_t i = 0; i < BUFFER_COUNT(&source->layers, GdalLayer); i++)
+    for (size_t i = 0; i < layer_count(source); i++)
         layer_free(layer_at(source, i));
     buffer_free(&source->layers);
     datasets_close(&source->datasets);
@@ -61,30 +99,38 @@ static void finish_source(Source *base) {
         gdal_stop_listening();
 }
 
+/* Takes over the layer, and passes on the failure to make one. */
+static bool add_layer(GdalSource *source, Layer *layer, Error *error) {
+    if (!layer || buffer_append(&source->layers, &layer, sizeof layer))
+        return layer != NULL;
+    layer_free(layer);
+    return fail_memory(error);
+}
+
 static bool list_layers(GdalSource *source, Error *error) {
-    for (size_t i = 0; i < BUFFER_COUNT(&source->datasets.handles, GDALDatasetH); i++) {
+    for (size_t i = 0; i < source->datasets.paths.count; i++) {
         GDALDatasetH dataset = BUFFER_ITEMS(&source->datasets.handles, GDALDatasetH)[i];
-        for (int number = 0; number < gdal.GDALDatasetGetLayerCount(dataset); number++) {
-            const GdalLayer layer = {.handle = gdal.GDALDatasetGetLayer(dataset, number),
-                                     .driver = dataset_driver(dataset)};
-            if (layer.handle && !buffer_append(&source->layers, &layer, sizeof layer))
-                return fail_memory(error);
-        }
+        const char *path = source->datasets.paths.items[i];
+        for (int number = 0; number < (dataset ? gdal.GDALDatasetGetLayerCount(dataset) : 1); number++)
+            if (!add_layer(source,
+                           dataset ? ogr_layer_new(dataset, number, path, error)
+                                   : geojson_layer_new(path, error),
+                           error))
+                return false;
     }
     return source->layers.size || fail(error, EBADMSG, "the file has no layers");
 }
 
-static bool is_named(const GdalLayer *layer, const char *name) {
-    return strcasecmp(gdal.OGR_L_GetName(layer->handle), name) == 0;
+static bool is_named(const Layer *layer, const char *name) {
+    return strcasecmp(layer->name, name) == 0;
 }
 
 static bool check_layer_name(const GdalSource *source, const char *name, Error *error) {
     char list[400] = "";
-    for (size_t i = 0, length = 0; i < BUFFER_COUNT(&source->layers, GdalLayer); i++, length = strlen(list)) {
+    for (size_t i = 0, length = 0; i < layer_count(source); i++, length = strlen(list)) {
         if (is_named(layer_at(source, i), name))
             return true;
-        snprintf(list + length, sizeof list - length, "%s%s", i ? ", " : "",
-                 gdal.OGR_L_GetName(layer_at(source, i)->handle));
+        snprintf(list + length, sizeof list - length, "%s%s", i ? ", " : "", layer_at(source, i)->name);
     }
     return fail(error, EINVAL, "--layer %.200s: its layers are %s", name, list);
 }
@@ -95,37 +141,51 @@ static bool select_layers(GdalSource *source, const SourceRequest *request, Erro
     for (size_t i = 0; !request->among_others && i < names->count; i++)
         if (!check_layer_name(source, names->items[i], error))
             return false;
+    Layer **layers = BUFFER_ITEMS(&source->layers, Layer *);
     size_t kept = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(&source->layers, GdalLayer); i++) {
+    for (size_t i = 0; i < layer_count(source); i++) {
+        Layer *layer = layers[i];
         bool wanted = false;
         for (size_t j = 0; j < names->count; j++)
-            wanted |= is_named(layer_at(source, i), names->items[j]);
-        if (wanted)
-            *layer_at(source, kept++) = *layer_at(source, i);
+            wanted |= is_named(layer, names->items[j]);
+        if (wanted) {
+            layers[i] = layers[kept];
+            layers[kept++] = layer;
+        }
     }
-    if (kept)
-        source->layers.size = kept * sizeof(GdalLayer);
+    for (; kept && layer_count(source) > kept; source->layers.size -= sizeof *layers)
+        layer_free(layers[layer_count(source) - 1]);
     return true;
+}
+
+static bool open_table(Layer *layer, Table *table, const SourceRequest *request, Error *error) {
+    layer->options = request->options;
+    layer->among_others = request->among_others;
+    table->row.type = FIELD_STRUCT;
+    if (!layer->describe(layer, table, error))
+        return false;
+    layer->table = table;
+    return placement_init(&layer->placement, table, &request->options->read, error);
 }
 
 static bool open_tables(GdalSource *source, const SourceRequest *request, Complaints *complaints,
                         Error *error) {
     if (!datasets_open(&source->datasets, request->path, complaints, error) || !list_layers(source, error))
         return false;
-    const bool is_single = BUFFER_COUNT(&source->layers, GdalLayer) == 1;
+    const bool is_single = layer_count(source) == 1;
     if (!select_layers(source, request, error))
         return false;
-    const size_t count = BUFFER_COUNT(&source->layers, GdalLayer);
+    const size_t count = layer_count(source);
     Table *tables = source->source.tables = calloc(count, sizeof(Table));
     if (!tables)
         return fail_memory(error);
     source->source.table_count = count;
     for (size_t i = 0; i < count; i++) {
-        GdalLayer *layer = layer_at(source, i);
-        const char *name = gdal.OGR_L_GetName(layer->handle);
+        Layer *layer = layer_at(source, i);
+        const char *name = layer->name;
         if (!(tables[i].name = strdup(is_single ? request->stem : name)))
             return fail_memory(error);
-        if (!layer_open(layer, &tables[i], request, error) || !gdal_check(complaints, true, error))
+        if (!open_table(layer, &tables[i], request, error) || !gdal_check(complaints, true, error))
             return is_single ? false : fail_context(error, "layer %s", name);
     }
     return true;

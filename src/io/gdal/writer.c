@@ -6,6 +6,7 @@
 
 #include "io/gdal/crs.h"
 #include "io/gdal/features.h"
+#include "io/gpkg/fill.h"
 
 /* Where a driver's defaults would lose data, or what it says of itself would mislead. */
 static const struct Quirk {
@@ -13,17 +14,15 @@ static const struct Quirk {
     bool one_layer, skips_empty, times_as_text;
     bool needs_epsg;       /* it can state a CRS only by its code */
     bool fixed_dimensions; /* it drops the Z and M that the layer's type lacks */
-    bool has_own_columns;  /* it adds "fid" and "geom", unless told other names */
+    bool is_geopackage; /* GDAL makes only the empty tables, with "fid" and "geom" unless told other names */
     const char *layer_options[2];
 } quirks[] = {
     {"ESRI Shapefile", .one_layer = true, .times_as_text = true, .fixed_dimensions = true,
      .layer_options = {"ENCODING=UTF-8"}},
-    {"CSV", .one_layer = true, .layer_options = {"GEOMETRY=AS_WKT"}},
     {"FlatGeobuf", .one_layer = true, .skips_empty = true, .fixed_dimensions = true},
-    {"GeoJSON", .needs_epsg = true},
     {"GML", .needs_epsg = true},
-    {"GPKG", .has_own_columns = true},
-    {"GeoJSONSeq", .one_layer = true},
+    {"GPKG", .is_geopackage = true},
+    {"GeoJSONSeq", .one_layer = true, .layer_options = {"COORDINATE_PRECISION=15"}},
     {"MapInfo File", .one_layer = true},
     {"SQLite", .layer_options = {"LAUNDER=NO"}},
     {.driver = NULL},
@@ -124,13 +123,8 @@ static void name_own_column(char option[OPTION_SIZE], const char *key, const cha
 
 static OGRLayerH create_layer(Writer *writer, const Table *table, Error *error) {
     const struct Quirk *quirk = find_quirk(writer->format->driver);
-    if (quirk->needs_epsg && table->projjson && !table->epsg) {
-        fail(error, ENOTSUP,
-             "%s: this format cannot state a CRS that has no EPSG code; reproject, as with --target-crs "
-             "EPSG:4326",
-             writer->format->output);
+    if (quirk->needs_epsg && !table_check_epsg(table, writer->format->output, error))
         return NULL;
-    }
     char id_name[OPTION_SIZE], geometry_name[OPTION_SIZE];
     name_own_column(id_name, "FID", "fid", table, table->has_id);
     name_own_column(geometry_name, "GEOMETRY_NAME", "geom", table, 0);
@@ -143,7 +137,7 @@ static OGRLayerH create_layer(Writer *writer, const Table *table, Error *error) 
         writer->dataset, table->name, crs,
         table->has_geometry ? gdal.OGR_GT_SetModifier(wkb_shape(type), wkb_has_z(type), wkb_has_m(type))
                             : wkbNone,
-        (char **)(quirk->has_own_columns ? own_columns : quirk->layer_options));
+        (char **)(quirk->is_geopackage ? own_columns : quirk->layer_options));
     if (crs)
         gdal.OSRRelease(crs);
     if (!check(writer, layer != NULL, error))
@@ -152,7 +146,9 @@ static OGRLayerH create_layer(Writer *writer, const Table *table, Error *error) 
         fail(error, EINVAL, "%s: this format holds no geometry", writer->format->output);
         return NULL;
     }
-    return check(writer, create_fields(layer, table, quirk->times_as_text), error) ? layer : NULL;
+    return check(writer, create_fields(layer, table, quirk->times_as_text, quirk->is_geopackage), error)
+               ? layer
+               : NULL;
 }
 
 /* Returns what the layer drops of a geometry of this type, or NULL. */
@@ -199,6 +195,8 @@ static bool write_batch(Writer *writer, OGRLayerH layer, const Table *table, con
 
 static bool write_table(Writer *writer, JobTable *table, Error *error) {
     OGRLayerH layer = create_layer(writer, table->table, error);
+    if (find_quirk(writer->format->driver)->is_geopackage)
+        return layer != NULL;
     for (bool written = layer != NULL; written;) {
         struct ArrowArray batch;
         if (!job_read(writer->job, table, &batch, error))
@@ -237,7 +235,9 @@ bool gdal_write(Job *job, const Format *format, const char *path, Error *error) 
     bool written = check(&writer, writer.dataset != NULL, error) && write_tables(&writer, error);
     if (writer.dataset)
         gdal.GDALClose(writer.dataset);
-    written = written && check(&writer, true, error);
+    written =
+        written && check(&writer, true, error) &&
+        (!find_quirk(format->driver)->is_geopackage || geopackage_fill(job, name, format->output, error));
     gdal_stop_listening();
     if (written && *writer.complaints.warning)
         job_note(job, "%s", writer.complaints.warning);

@@ -23,16 +23,6 @@ void slab_free(Slab *slab) {
     buffer_free(&slab->chunks);
 }
 
-/* Which way a value was rounded is a coin toss, so this has no branch on it. */
-static float round_down(double value) {
-    float nearest = (float)value;
-    uint32_t bits;
-    memcpy(&bits, &nearest, sizeof bits);
-    bits += (uint32_t)(nearest > value) * (bits >> 31 ? 1 : UINT32_MAX);
-    memcpy(&nearest, &bits, sizeof bits);
-    return nearest;
-}
-
 static bool allocate_boxes(struct ArrowArray *boxes, int64_t rows) {
     const size_t validity_size = (rows + 7) / 8;
     if (!arrow_array_init(boxes, rows, 1, 4) || !arrow_array_allocate(boxes, 0, validity_size))
@@ -46,8 +36,8 @@ static bool allocate_boxes(struct ArrowArray *boxes, int64_t rows) {
 }
 
 static void set_box(struct ArrowArray *boxes, int64_t row, Extent extent) {
-    const float sides[] = {round_down(extent.xmin), round_down(extent.ymin), -round_down(-extent.xmax),
-                           -round_down(-extent.ymax)};
+    const float sides[] = {round_down(extent.xmin), round_down(extent.ymin), round_up(extent.xmax),
+                           round_up(extent.ymax)};
     for (int side = 0; side < 4; side++)
         ((float *)boxes->children[side]->buffers[1])[row] = sides[side];
     if (extent_is_empty(extent)) {

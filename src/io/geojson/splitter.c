@@ -1,0 +1,173 @@
+/* A step goes from one feature to the next, or into or out of a collection. One that meets the end of the
+ * text is begun again with more of it. */
+#include "io/geojson/splitter.h"
+
+#include <inttypes.h>
+
+#include "io/geojson/json.h"
+
+enum { READ_SIZE = 1 << 20, MAX_FEATURE_SIZE = 1 << 30 };
+
+/* RFC 8142 puts a record separator before each feature. */
+#define BETWEEN_OBJECTS JSON_SPACE "\x1e"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+typedef struct {
+    Splitter *splitter;
+    const char *at;
+    const char *feature;  /* its start, if the step has passed one */
+    const char *expected; /* why the step failed */
+} Step;
+
+static bool miss(Step *step, const char *expected) {
+    step->expected = expected;
+    return false;
+}
+
+static bool take(Step *step, char mark) {
+    step->at += strspn(step->at, JSON_SPACE);
+    const bool found = *step->at == mark;
+    step->at += found;
+    return found;
+}
+
+static bool skip_value(Step *step) {
+    static const bool is_mark[256] = {
+        ['\0'] = true, ['"'] = true, ['{'] = true, ['}'] = true, ['['] = true, [']'] = true};
+    const char *at = step->at + strspn(step->at, JSON_SPACE);
+    if (*at != '"' && *at != '{' && *at != '[') {
+        step->at = at + strcspn(at, ",]}");
+        return true;
+    }
+    int depth = 0;
+    do {
+        while (!is_mark[(uint8_t)*at])
+            at++;
+        if (*at == '"')
+            for (at++; *at && *at != '"';)
+                at += 1 + (*at == '\\' && at[1]);
+        else
+            depth += *at == '{' || *at == '[' ? 1 : -1;
+        step->at = at + (*at != '\0');
+        if (!*at++)
+            return miss(step, "a closing bracket or quote");
+    } while (depth);
+    return true;
+}
+
+static bool starts_with(const char *text, const char *start) {
+    return strncasecmp(text, start, strlen(start)) == 0;
+}
+
+static bool keep(Step *step, Buffer *member, const char *value) {
+    member->size = 0;
+    return (buffer_append(member, value, step->at - value) && buffer_append(member, "", 1)) ||
+           miss(step, NULL);
+}
+
+/* Stops after the object, or after the bracket that opens its features. */
+static bool skip_members(Step *step, bool *has_features) {
+    for (*has_features = false; !take(step, '}'); take(step, ',')) {
+        const char *key = step->at;
+        if (*key != '"')
+            return miss(step, "a name in double quotes");
+        if (!skip_value(step) || !(take(step, ':') || miss(step, "a colon")))
+            return false;
+        if (starts_with(key, "\"features\"") && take(step, '['))
+            return *has_features = true;
+        const char *value = step->at;
+        if (!skip_value(step) || (starts_with(key, "\"crs\"") && !keep(step, &step->splitter->crs, value)) ||
+            (starts_with(key, "\"name\"") && !keep(step, &step->splitter->name, value)))
+            return false;
+    }
+    return true;
+}
+
+static bool step_outside(Step *step, bool *in_collection) {
+    step->at += starts_with(step->at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    const char *start = step->at += strspn(step->at, BETWEEN_OBJECTS);
+    if (!(take(step, '{') || miss(step, "'{'")) || !skip_members(step, in_collection))
+        return false;
+    step->feature = *in_collection ? NULL : start;
+    return true;
+}
+
+static bool step_inside(Step *step, bool *in_collection) {
+    take(step, ',');
+    if (take(step, ']')) {
+        take(step, ',');
+        return skip_members(step, in_collection);
+    }
+    step->feature = step->at;
+    return (*step->at == '{' || miss(step, "a feature")) && skip_value(step);
+}
+
+static bool read_more(Splitter *splitter, Error *error) {
+    Buffer *text = &splitter->text;
+    if (splitter->used)
+        memmove(text->data, text->data + splitter->used, text->size -= splitter->used);
+    splitter->offset += (int64_t)splitter->used;
+    splitter->used = 0;
+    if (text->size >= MAX_FEATURE_SIZE)
+        return fail(error, ENOTSUP, "a feature exceeds the limit of 1 GiB, or a bracket is not closed");
+    const size_t wanted = MAX(READ_SIZE, text->size);
+    size_t size = wanted;
+    char *room = buffer_reserve(text, wanted + 1);
+    if (!room)
+        return fail_memory(error);
+    if (!splitter->read(splitter->file, room, &size, error))
+        return false;
+    room[size] = '\0';
+    text->size += size;
+    splitter->file_ended = size < wanted;
+    return true;
+}
+
+/* A byte order mark may be cut in two. */
+static bool is_near_end(const Splitter *splitter, const char *at) {
+    return (const char *)splitter->text.data + splitter->text.size - at <
+           (splitter->file_ended ? 1 : (ptrdiff_t)strlen(BYTE_ORDER_MARK));
+}
+
+static bool recover(Splitter *splitter, const Step *step, Error *error) {
+    const char *text = (const char *)splitter->text.data, *start = text + splitter->used;
+    if (!step->expected)
+        return fail_memory(error);
+    if (!is_near_end(splitter, step->at))
+        return fail(error, EBADMSG, "this is not GeoJSON: expected %s at byte %" PRId64, step->expected,
+                    splitter->offset + (step->at - text));
+    if (!splitter->file_ended)
+        return read_more(splitter, error);
+    if (splitter->in_collection || start[strspn(start, BETWEEN_OBJECTS)])
+        return fail(error, EBADMSG, "the file is cut short, or a bracket or quote is not closed");
+    splitter->ended = true;
+    return splitter->offset || splitter->used || fail(error, EBADMSG, "the file is empty");
+}
+
+bool splitter_take(Splitter *splitter, size_t limit, size_t size, Buffer *features, size_t *count,
+                   Error *error) {
+    if (!splitter->text.data && !read_more(splitter, error))
+        return false;
+    for (*count = 0; !splitter->ended && *count < limit && features->size < size;) {
+        Step step = {.splitter = splitter, .at = (const char *)splitter->text.data + splitter->used};
+        bool in_collection = splitter->in_collection;
+        if (!(in_collection ? step_inside : step_outside)(&step, &in_collection)) {
+            if (!recover(splitter, &step, error))
+                return false;
+            continue;
+        }
+        splitter->in_collection = in_collection;
+        splitter->used = step.at - (const char *)splitter->text.data;
+        if (step.feature && !buffer_append(features, step.feature, step.at - step.feature))
+            return fail_memory(error);
+        *count += step.feature != NULL;
+    }
+    return buffer_append(features, "", 1) || fail_memory(error);
+}
+
+void splitter_free(Splitter *splitter) {
+    buffer_free(&splitter->text);
+    buffer_free(&splitter->name);
+    buffer_free(&splitter->crs);
+    *splitter = (Splitter){.read = splitter->read, .file = splitter->file};
+}

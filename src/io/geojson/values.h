@@ -1,0 +1,19 @@
+/* JSON values in typed columns. A column gets the narrowest type that loses nothing of its values. */
+#ifndef SELION_IO_GEOJSON_VALUES_H
+#define SELION_IO_GEOJSON_VALUES_H
+
+#include "io/builder.h"
+#include "io/geojson/json.h"
+
+/* The kinds of value that a column holds, as bits to be joined with |. */
+typedef uint32_t Kinds;
+
+Kinds value_kinds(const Json *value);
+/* Makes a column of integers one of 64 bits. */
+Kinds widen_integers(Kinds kinds);
+/* These return false when out of memory. */
+bool add_column_for(Field *row, const char *name, Kinds kinds);
+/* The value may be NULL, and its kinds must be among the column's. */
+bool add_json_value(Builder *column, const Json *value, Buffer *scratch);
+
+#endif

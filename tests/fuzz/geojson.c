@@ -1,0 +1,68 @@
+/* Splits, surveys and converts GeoJSON: the input, put into a sample at the place that its first byte names.
+ */
+#include <stdlib.h>
+
+#include "io/geojson/features.h"
+#include "io/geojson/geometry.h"
+#include "io/geojson/splitter.h"
+
+static const char SAMPLE[] =
+    "{\"features\":[{\"id\":1,\"properties\":{\"a\":[1,2],\"b\":\"\\ud83d\\uddfa\",\"c\":\"2020-01-02T03:04:"
+    "05.6+01\"},"
+    "\"geometry\":{\"type\":\"GeometryCollection\",\"geometries\":[{\"type\":\"MultiPolygon\","
+    "\"coordinates\":[[[[0,1e2],[-1.5,2,3]]]]}]}},{\"type\":\"Feature\",\"d\":{}}]}";
+
+static bool read_bytes(void *file, void *bytes, size_t *size, Error *error) {
+    (void)error;
+    Bytes *rest = file;
+    *size = MIN(*size, rest->size);
+    memcpy(bytes, rest->data, *size);
+    *rest = (Bytes){rest->data + *size, rest->size - *size};
+    return true;
+}
+
+/* Without a row to add to, surveys the features. */
+static bool read_features(Bytes file, FeatureSurvey *survey, Builder *row) {
+    Splitter splitter = {.read = read_bytes, .file = &file};
+    Buffer text = {0}, tokens = {0}, wkb = {0}, values = {0}, scratch = {0};
+    Error error;
+    size_t count = 0;
+    bool read = splitter_take(&splitter, SIZE_MAX, SIZE_MAX, &text, &count, &error);
+    char *at = (char *)text.data;
+    for (size_t i = 0; read && i < count; i++) {
+        const Json *object = json_parse(&at, &tokens, &error);
+        Feature feature;
+        read = object && feature_from_json(&feature, object, &error) &&
+               (row ? feature_add_values(&feature, survey, row, &values, &scratch, &error)
+                    : survey_add(survey, &feature, (int64_t)i, &error));
+        wkb.size = 0;
+        if (read && row && feature.geometry && geojson_to_wkb(feature.geometry, &wkb, &error))
+            wkb_extent(wkb.data);
+    }
+    splitter_free(&splitter);
+    Buffer *buffers[] = {&text, &tokens, &wkb, &values, &scratch};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+    return read;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    uint8_t *text = size ? malloc(sizeof SAMPLE + size) : NULL;
+    if (!text)
+        return 0;
+    const size_t place = MIN(data[0], strlen(SAMPLE));
+    const uint8_t *end = mempcpy(mempcpy(mempcpy(text, SAMPLE, place), data + 1, size - 1), SAMPLE + place,
+                                 strlen(SAMPLE) - place);
+    const Bytes file = {text, end - text};
+    FeatureSurvey survey = {0};
+    Field columns = {.type = FIELD_STRUCT};
+    Builder row = {0};
+    if (read_features(file, &survey, NULL) && survey_add_columns(&survey, &columns) &&
+        builder_init(&row, &columns))
+        read_features(file, &survey, &row);
+    builder_free(&row);
+    field_free(&columns);
+    survey_free(&survey);
+    free(text);
+    return 0;
+}
