@@ -182,17 +182,14 @@ bool destination_prepare(Destination *destination, Database *database, Job *job,
 }
 
 /* Each setting is set only where the server has it. Coordinates hardly compress, and pglz takes longer to
- * find that out than all the rest of a COPY. Autovacuum analyzes new tables again within minutes, so where it
- * runs, the first statistics come from a smaller sample. */
+ * find that out than all the rest of a COPY. */
 bool destination_begin(const Destination *destination, Database *database, bool first, Error *error) {
-    return database_run(
-               database, error,
-               "BEGIN ISOLATION LEVEL READ COMMITTED;"
-               "SELECT set_config(name, value, true) FROM pg_settings JOIN (VALUES "
-               "('default_toast_compression', 'lz4'), ('idle_in_transaction_session_timeout', '0'), "
-               "('client_connection_check_interval', '1s'), ('default_statistics_target', "
-               "CASE WHEN current_setting('autovacuum')::boolean THEN '25' END)) AS wanted (name, value) "
-               "USING (name) WHERE value IS NOT NULL AND (enumvals IS NULL OR value = ANY (enumvals))") &&
+    return database_run(database, error,
+                        "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                        "SELECT set_config(name, value, true) FROM pg_settings JOIN (VALUES "
+                        "('default_toast_compression', 'lz4'), ('idle_in_transaction_session_timeout', '0'), "
+                        "('client_connection_check_interval', '1s')) AS wanted (name, value) "
+                        "USING (name) WHERE enumvals IS NULL OR value = ANY (enumvals)") &&
            (!first || database_run(database, error, "SELECT pg_advisory_xact_lock(" STAGING_LOCK ", %d)",
                                    destination->token));
 }

@@ -10,7 +10,9 @@ enum {
     /* libpq shows the server's refusal only at the end of a COPY, so a long one is cut into several. */
     COPY_SIZE = 256 << 20,
     /* Rows that fit a page are stored as they are, which is also what queries read fastest. */
-    TOAST_TUPLE_TARGET = 8160
+    TOAST_TUPLE_TARGET = 8160,
+    FIRST_STATISTICS = 25,
+    FIRST_STATISTICS_CELLS = 32 * FIRST_STATISTICS
 };
 
 typedef struct {
@@ -111,14 +113,27 @@ static bool copy_batch(Lane *lane, Target *target, const struct ArrowArray *batc
     return lane->copied < COPY_SIZE || end_copy(lane, error);
 }
 
+/* Autovacuum analyzes a new table again within minutes. Where it runs, the first statistics come from a
+ * smaller sample, which shrinks with the number of columns; but not the geometry's, by which joins are
+ * planned. */
+static bool analyze(Lane *lane, const Target *target, Error *error) {
+    Database *database = &lane->database;
+    const int share = MAX(1, MIN(FIRST_STATISTICS, FIRST_STATISTICS_CELLS / target->table->row.child_count));
+    static const char sample[] = "SELECT set_config('default_statistics_target', '%d', true) "
+                                 "WHERE current_setting('autovacuum')::boolean; ANALYZE %s %s";
+    return database_run(database, error, sample, share, target->staged, "") &&
+           (share == FIRST_STATISTICS || !target->table->has_geometry ||
+            database_run(database, error, sample, FIRST_STATISTICS, target->staged, "(geom)"));
+}
+
 static bool finish_table(Lane *lane, const Target *target, Error *error) {
     Database *database = &lane->database;
     return (lane->created == target ? end_copy(lane, error) : create_table(lane, target, error)) &&
            (!target->table->has_geometry ||
             database_run(database, error, "CREATE INDEX %s ON %s USING gist (geom)",
                          target->staged_index.text, target->staged)) &&
-           database_run(database, error, "ALTER TABLE %1$s RESET (toast_tuple_target); ANALYZE %1$s",
-                        target->staged);
+           database_run(database, error, "ALTER TABLE %s RESET (toast_tuple_target)", target->staged) &&
+           analyze(lane, target, error);
 }
 
 static bool run_step(Task *task, int worker, Error *error) {
