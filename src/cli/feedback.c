@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "io/staging.h"
 
 enum { BAR_WIDTH = 40 };
@@ -19,12 +19,6 @@ static struct {
     Staging staging;
     FILE *report;
 } feedback;
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static void clear_bar(void) {
     if (feedback.bar_shown)

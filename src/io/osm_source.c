@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +13,7 @@ typedef struct {
 } OsmSource;
 
 bool is_osm_file(const char *path) {
-    if (fnmatch("*.@(pbf|osm|osh|osc|o5m|opl)?(.gz|.bz2)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+    if (name_matches(path, "*.@(pbf|osm|osh|osc|o5m|opl)?(.gz|.bz2)"))
         return true;
     char start[32];
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -81,7 +80,9 @@ bool osm_source_open(Source **source, const SourceRequest *request, Error *error
     *source = &osm->source;
     if (!osm->source.tables)
         return fail_memory(error);
-    osm->reader = selion_open(request->path, request->options, error);
+    selion_options options = *request->options;
+    options.read.small_batches = true;
+    osm->reader = selion_open(request->path, &options, error);
     if (!osm->reader && request->options->read.memory && strstr(error->message, "--memory"))
         return fail_context(error, "reading gets three quarters of --memory");
     if (!osm->reader)
