@@ -7,7 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import geopandas
+import numpy
 import pyarrow.parquet
+import pyogrio
+import shapely
 
 import selion
 from bench.measure import Case, Figures, Run, best, best_runs, compare, execute, race, timed
@@ -60,6 +64,54 @@ def convert_size(rig: Rig) -> Figures:
     return Figures(ours / 1e6, theirs / 1e6, "MB")
 
 
+def roads(rig: Rig, extension: str) -> Path:
+    path = rig.scratch / f"roads.{extension}"
+    if not path.exists():
+        rig.selion("convert", rig.inputs.small(), path, "--layer", "lines")
+    return path
+
+
+def generated(rig: Rig, name: str, rows: int, columns: int) -> Path:
+    """Points with columns of integers, reals and text in turn."""
+
+    def make(path: Path) -> None:
+        numbers = numpy.random.default_rng(1).integers(0, 10**6, (columns + 2, rows))
+        values = {f"c{i}": (n, n / 1000, n.astype(str))[i % 3] for i, n in enumerate(numbers[2:])}
+        frame = geopandas.GeoDataFrame(values, geometry=shapely.points(numbers[:2].T / 10**5), crs=4326)
+        options = {"GEOMETRY": "AS_WKT"} if path.suffix == ".csv" else None
+        pyogrio.write_dataframe(frame, path, layer_options=options)
+
+    return rig.inputs.file(name, make)
+
+
+def convert_one(rig: Rig, source: Callable[[], Path], output: str, layer: str | None = None) -> Figures:
+    path = source()
+
+    def side(job: Callable[[Path], object]) -> Run:
+        made = rig.empty_folder("output") / output
+        if made.suffix == ".parquet":
+            return timed(lambda: job(made), lambda _: pyarrow.parquet.read_metadata(made).num_rows)
+        return timed(lambda: job(made), lambda _: pyogrio.read_info(made)["features"])
+
+    return race(
+        partial(side, lambda made: rig.selion("convert", path, made, "--layer", layer or "all")),
+        partial(side, lambda made: rig.peer("ogr2ogr", made, path, *filter(None, [layer]))),
+    )
+
+
+def other_formats(rig: Rig) -> list[Case]:
+    jobs = {
+        "osm_to_gpkg": partial(convert_one, rig, rig.inputs.small, "out.gpkg", "lines"),
+        "osm_to_fgb": partial(convert_one, rig, rig.inputs.small, "out.fgb", "lines"),
+        "osm_to_geojson": partial(convert_one, rig, rig.inputs.small, "out.geojson", "lines"),
+        "from_geojson": partial(convert_one, rig, partial(roads, rig, "geojson"), "out.parquet"),
+    }
+    for extension in ("gpkg", "csv"):
+        wide = partial(generated, rig, f"wide.{extension}", 10_000, 150)
+        jobs[f"from_wide_{extension}"] = partial(convert_one, rig, wide, "out.parquet")
+    return [Case("formats", name, "ogr2ogr", 1, job) for name, job in jobs.items()]
+
+
 def load(rig: Rig, job: Callable[[str], object], tables: list[str]) -> Run:
     """Times a job that is given a new database, and counts the rows of its tables."""
     server = rig.server
@@ -78,6 +130,8 @@ def load(rig: Rig, job: Callable[[str], object], tables: list[str]) -> Run:
 
 def load_osm(rig: Rig) -> Figures:
     city = rig.inputs.osm("city")
+    # The first load also pays for the server's fresh buffers and log files, whichever side runs it.
+    load(rig, lambda dsn: rig.selion("load", city, "--dsn", dsn), [])
     ours, ogr2ogr, osm2pgsql = best_runs(
         partial(load, rig, lambda dsn: rig.selion("load", city, "--dsn", dsn), LAYERS),
         partial(load, rig, lambda dsn: rig.peer("ogr2ogr", f"PG:{dsn}", city), LAYERS),
@@ -87,11 +141,11 @@ def load_osm(rig: Rig) -> Figures:
     return compare(ours, Run(min(ogr2ogr.seconds, osm2pgsql.seconds), ogr2ogr.answer))
 
 
-def load_shapefile(rig: Rig) -> Figures:
-    path = rig.inputs.divisions()
+def load_shapefile(rig: Rig, source: Callable[[], Path]) -> Figures:
+    path = source()
     script = 'shp2pgsql -D -I -s 3347 -W LATIN1 "$1" pd | psql -Xq -v ON_ERROR_STOP=1 "$2"'
     return race(
-        partial(load, rig, lambda dsn: rig.selion("load", path, "--dsn", dsn), ["pd"]),
+        partial(load, rig, lambda dsn: rig.selion("load", path, "--dsn", dsn), [path.stem]),
         partial(
             load, rig, lambda dsn: rig.peer("bash", "-o", "pipefail", "-c", script, "-", path, dsn), ["pd"]
         ),
@@ -115,6 +169,8 @@ def sql_latency(rig: Rig, limit: float, *, cached: bool) -> Figures:
 
 
 def cases(rig: Rig) -> list[Case]:
+    divisions = partial(load_shapefile, rig, rig.inputs.divisions)
+    tiny = partial(load_shapefile, rig, partial(generated, rig, "tiny.shp", 20, 3))
     return [
         Case("convert", "convert_city", "ogr2ogr", 15, partial(convert, rig), headline=True),
         Case("convert", "convert_size", "ogr2ogr", 1, partial(convert_size, rig)),
@@ -122,7 +178,9 @@ def cases(rig: Rig) -> list[Case]:
             "convert", "convert_writer", "read_osm and pyarrow", None, partial(convert_through_pyarrow, rig)
         ),
         Case("load", "load_city", "ogr2ogr or osm2pgsql", 4, partial(load_osm, rig), headline=True),
-        Case("load", "load_shapefile", "shp2pgsql", 2, partial(load_shapefile, rig), headline=True),
+        Case("load", "load_shapefile", "shp2pgsql", 2, divisions, headline=True),
+        Case("load", "load_tiny", "shp2pgsql", 1, tiny),
+        *other_formats(rig),
         Case("sql", "sql_first", "a limit", 1, partial(sql_latency, rig, 3, cached=False)),
         Case("sql", "sql_again", "a limit", 1, partial(sql_latency, rig, 0.5, cached=True)),
     ]
