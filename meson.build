@@ -59,6 +59,8 @@ install_headers('include/selion.h', 'include/selion_arrow.h')
 subdir('packaging')
 
 if get_option('tests')
+  executable('starve', 'tests/cli/starve.c', dependencies: io_dependency,
+             link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup')
   subdir('tests/unit')
   executable('time_read', 'tests/gpu/time_read.c', dependencies: io_dependency)
   subdir('tests/gpu')
