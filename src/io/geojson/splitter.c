@@ -104,7 +104,7 @@ static bool step_inside(Step *step, bool *in_collection) {
 
 static bool read_more(Splitter *splitter, Error *error) {
     Buffer *text = &splitter->text;
-    if (splitter->used)
+    if (text->data)
         memmove(text->data, text->data + splitter->used, text->size -= splitter->used);
     splitter->offset += (int64_t)splitter->used;
     splitter->used = 0;
