@@ -234,7 +234,8 @@ def test_gdal_reads_our_parquet_and_that_of_geopandas(run, parquet_gdal, town, t
     expected = {
         f"{form}/{layer}": read_with_gdal(town, layer) for layer in LAYERS for form in ("wkb", "native")
     }
-    expected["theirs"] = expected["wkb/lines"].to_crs(3857)
+    # GeoPandas gives a column without values no type, and GDAL leaves that out.
+    expected["theirs"] = expected["wkb/lines"].dropna(axis=1, how="all").to_crs(3857)
     expected["theirs"].to_parquet(tmp_path / "theirs.parquet")
     for name, features in expected.items():
         run("convert", f"{name}.parquet", f"{name}.gpkg", cwd=tmp_path, env=parquet_gdal)
