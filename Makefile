@@ -126,11 +126,16 @@ test-sanitized: setup-test $(VENV)/ready
 	UBSAN_OPTIONS=halt_on_error=1 meson test -C $(BUILD)/sanitized/$(notdir $(EXTENSION_BUILD)) --print-errorlogs
 	SELION_BUILD=$(BUILD)/sanitized scripts/sanitized.sh $(PYTEST) --capture=sys -m 'not no_sanitizer'
 
-test-threads: setup-test $(BUILD)/town.osm.pbf
+# GDAL takes its locks in both orders while it starts, so only races count where it runs.
+test-threads: test-build $(BUILD)/town.osm.pbf
 	@$(MAKE) program BUILD=$(BUILD)/threads MESON_FLAGS="$(INSTRUMENTED) -Db_sanitize=thread -Doptimization=0"
 	setarch -R $(BUILD)/threads/selion check --threads 4 $(BUILD)/town.osm.pbf
 	SELION_STORE_BYTES=500000 setarch -R $(BUILD)/threads/selion check --threads 4 $(BUILD)/town.osm.pbf
 	setarch -R $(BUILD)/threads/selion convert --threads 4 --replace $(BUILD)/town.osm.pbf $(BUILD)/threads/town/
+	$(BUILD)/selion convert --replace --layer lines $(BUILD)/town.osm.pbf $(BUILD)/threads/roads.gpkg
+	TSAN_OPTIONS=detect_deadlocks=0 SELION_EXTENSION_DIR=$(BUILD)/extension SELION_CACHE_DIR=$(BUILD)/threads/cache \
+	    setarch -R $(BUILD)/threads/selion sql --threads 4 $(BUILD)/town.osm.pbf $(BUILD)/threads/roads.gpkg \
+	    -c 'SELECT count(*) FROM roads'
 	@$(MAKE) extension BUILD=$(BUILD)/threads MESON_FLAGS="$(INSTRUMENTED) -Db_sanitize=thread -Doptimization=0 -Dtests=true"
 	setarch -R $(BUILD)/threads/extension/../../tests/union/union_faults 'threads_*'
 

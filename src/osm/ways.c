@@ -92,9 +92,10 @@ ALWAYS_INLINE bool select_ways(Worker *worker, unsigned wanted, Error *error) {
         const Tags tags = tags_of(worker, way);
         way->place->layer = area ? SELION_MULTIPOLYGONS : SELION_LINES;
         way->is_area = area;
-        way->is_feature = (wanted & (area ? WANT_AREAS : WANT_LINES)) &&
-                          earns_feature(index->profile, way->place->layer, way->traits) &&
-                          filter_accepts(&index->filter, ELEMENT_WAY, closed && way->node_count >= 4, tags);
+        way->is_feature =
+            (wanted & (area ? WANT_AREAS : WANT_LINES)) &&
+            earns_feature(index->profile, way->place->layer, way->traits) &&
+            filter_accepts(&index->filter, ELEMENT_WAY, way_encloses(nodes, way->node_count), tags);
         if (!way->is_feature && !way->is_member)
             continue;
         for (uint32_t done = 0; done < way->node_count; done += STEP)
