@@ -1,15 +1,15 @@
 #include "io/number.h"
 
+#include <float.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A double holds every integer of so many digits, and each of these powers. */
-enum { EXACT_DIGITS = 15, SHORT_DECIMALS = 7 };
-static const double POWERS[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+/* Most data has short decimals: with seven places, 15 digits or fewer, all of which a double holds. */
+enum { SHORT_DECIMALS = 7 };
+static const double SHORT_SCALE = 1e7, SHORT_LIMIT = 1e8;
 
 /* The C library has this one built in, so it is neither allocated nor freed. */
 static locale_t plain_locale(void) {
@@ -17,20 +17,7 @@ static locale_t plain_locale(void) {
 }
 
 double number_read(const char *text, char **end) {
-    const char *at = text + (*text == '-');
-    uint64_t digits = 0;
-    int count = 0, decimals = 0;
-    for (; is_digit(*at); count++)
-        digits = 10 * digits + (*at++ - '0');
-    if (*at == '.')
-        for (at++; is_digit(*at); decimals++)
-            digits = 10 * digits + (*at++ - '0');
-    if (!count || count + decimals > EXACT_DIGITS || (*at | 32) == 'e')
-        return strtod_l(text, end, plain_locale());
-    if (end)
-        *end = (char *)at;
-    const double magnitude = (double)digits / POWERS[decimals];
-    return *text == '-' ? -magnitude : magnitude;
+    return strtod_l(text, end, plain_locale());
 }
 
 static char *write_decimal(char *out, bool negative, uint64_t digits, int decimals) {
@@ -51,9 +38,9 @@ char *integer_write(char text[NUMBER_TEXT_SIZE], int64_t integer) {
 
 char *number_write(char text[NUMBER_TEXT_SIZE], double number) {
     const double magnitude = fabs(number);
-    if (magnitude < POWERS[EXACT_DIGITS - SHORT_DECIMALS]) {
-        uint64_t digits = (uint64_t)llrint(magnitude * POWERS[SHORT_DECIMALS]);
-        if ((double)digits / POWERS[SHORT_DECIMALS] == magnitude) {
+    if (magnitude < SHORT_LIMIT) {
+        uint64_t digits = (uint64_t)llrint(magnitude * SHORT_SCALE);
+        if ((double)digits / SHORT_SCALE == magnitude) {
             int decimals = SHORT_DECIMALS;
             for (; decimals && digits % 10 == 0; decimals--)
                 digits /= 10;
@@ -66,4 +53,15 @@ char *number_write(char text[NUMBER_TEXT_SIZE], double number) {
         length = snprintf(text, NUMBER_TEXT_SIZE, "%.17g", number);
     uselocale(before);
     return text + length;
+}
+
+double number_from_float(float single) {
+    char text[NUMBER_TEXT_SIZE];
+    for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, single);
+        const double number = strtod(text, NULL);
+        if ((float)number == single)
+            return number;
+    }
+    return single;
 }

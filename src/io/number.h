@@ -1,5 +1,4 @@
-/* Doubles as text with a decimal point, whatever the process's locale. Short decimals, which most data has,
- * take a path of one exact division. */
+/* Doubles as text with a decimal point, whatever the process's locale. */
 #ifndef SELION_IO_NUMBER_H
 #define SELION_IO_NUMBER_H
 
@@ -15,6 +14,8 @@ static inline bool is_digit(char character) {
 double number_read(const char *text, char **end);
 /* Writes a finite number in 17 digits or fewer, which read back as the same one. Returns the text's end. */
 char *number_write(char text[NUMBER_TEXT_SIZE], double number);
+/* The shortest decimal that rounds to this float: 0.1, not 0.10000000149. */
+double number_from_float(float single);
 char *integer_write(char text[NUMBER_TEXT_SIZE], int64_t integer);
 
 #endif

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import random
 import sqlite3
 
@@ -38,6 +39,9 @@ def test_heights_are_kept_or_refused(run, tmp_path, name):
     high = "POINT Z (1 2 3)"
     mixed = write_frame(tmp_path / "mixed.gpkg", [POINT, high], geometry_type="Unknown")
     run("convert", mixed, tmp_path / name, refusal="would drop Z")
+    if name == "out.fgb":
+        mixed = write_geojson(tmp_path / "mixed.geojson", [({}, "LINESTRING (0 0, 1 1)"), ({}, high)])
+        run("convert", mixed, tmp_path / name, refusal="would drop Z")
     run("convert", write_frame(tmp_path / "high.gpkg", [high]), tmp_path / name)
     assert pyogrio.read_dataframe(tmp_path / name).geometry[0].wkt == high
 
@@ -65,6 +69,20 @@ def test_attributes_named_like_a_geopackages_own_columns(run, tmp_path):
     database = sqlite3.connect(tmp_path / "a.gpkg")
     assert database.execute("SELECT fid, fid_2, geom FROM a").fetchall() == rows
     database.close()
+
+
+def test_a_geopackage_says_that_only_some_rows_have_heights(run, tmp_path):
+    source = write_geojson(tmp_path / "a.geojson", [({}, POINT), ({}, "POINT Z (1 2 3)")])
+    run("convert", source, tmp_path / "a.gpkg")
+    assert query(tmp_path / "a.gpkg", "SELECT z, m FROM gpkg_geometry_columns") == [(2, 0)]
+
+
+def test_floats_and_false_json_stay_as_they_were_written(run, tmp_path):
+    (tmp_path / "a.csv").write_text("real,note\n0.1,[sic] text\n")
+    (tmp_path / "a.csvt").write_text("Real(Float32),JSON\n")
+    run("convert", tmp_path / "a.csv", tmp_path / "a.geojson")
+    (feature,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    assert feature["properties"] == {"real": 0.1, "note": "[sic] text"}
 
 
 def test_a_geopackages_ids_stay_its_ids(run, tmp_path):

@@ -145,6 +145,9 @@ def test_every_type(run, load, db, tmp_path, written_again):
         (["1.50", '"n/a"', "true"], ["1.50", "n/a", "true"]),
         (['{"a": [1, "\\u00e9\\n"]}', '"plain"'], ['{"a":[1,"é\\n"]}', "plain"]),
         (["[1]", "[]", "[0.5]"], [[1.0], [], [0.5]]),
+        (["1", "[0.5]"], [[1.0], [0.5]]),
+        (['"a"', '["b"]'], [["a"], ["b"]]),
+        (["nan", '"n/a"'], ["nan", "n/a"]),
         (["[1, null]"], ["[1,null]"]),
         (
             ['"2020-01-01T10:00:00Z"', '"2020-01-01T10:00:00"'],
@@ -167,6 +170,8 @@ def test_a_column_loses_nothing_of_its_values(read, values, expected):
         ([0, 7], {"id": "x"}, {"feature_id": [0, 7], "id": ["x", "x"]}),
         (["a", "b"], {}, {"id": ["a", "b"]}),
         (["a", "b"], {"id": 1}, {"feature_id": ["a", "b"], "id": [1, 1]}),
+        ([7, 7], {"ID": 7}, {"feature_id": [7, 7], "ID": [7, 7]}),
+        (["2020-01-01", "2020-01-02"], {}, {"id": ["2020-01-01", "2020-01-02"]}),
         ([7, 7], {"id": 7}, {"id": [7, 7]}),
         ([0, 1], {"n": 1}, {"n": [1, 1]}),
     ],
@@ -186,7 +191,7 @@ ROW = feature('{"n": 1.5}')
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.json", "\ufeff\r\n" + collection(ROW, ROW + ",")),
+        ("a.json", "\ufeff\r\n" + collection(ROW, "null", ROW + ",")),
         ("a.geojson", collection(ROW, ROW.replace("Feature", "feature"))),
         ("a.geojson", collection(*[f'{{"type": "Feature", "n": 1.5, "geometry": {POINT}}}'] * 2)),
         ("a.geojsonl", f"{ROW}\n{ROW}"),
@@ -244,12 +249,21 @@ def test_text_that_is_not_utf8(read):
 
 @pytest.mark.parametrize(
     ("name", "code"),
-    [("urn:ogc:def:crs:EPSG::3347", 3347), ("urn:ogc:def:crs:OGC:1.3:CRS84", 4326), ("a.prj", None)],
+    [
+        ("urn:ogc:def:crs:EPSG::3347", 3347),
+        ("urn:ogc:def:crs:OGC:1.3:CRS84", 4326),
+        ("WGS84", 4326),
+        ("EPSG:27700+5701", 7405),
+        ("+proj=utm +zone=33 +datum=WGS84", 32633),
+        ("a.prj", None),
+    ],
 )
 def test_a_stated_crs_and_name(run, converted, tmp_path, name, code):
     source, crs = tmp_path / "a.geojson", {"type": "name", "properties": {"name": name}}
-    source.write_text(json.dumps({"name": "roads", **json.loads(collection(ROW)), "crs": crs}))
+    source.write_text(json.dumps({**json.loads(collection(ROW)), "name": "roads", "crs": crs}))
     if code:
         assert converted(source, "--layer", "roads").crs.to_epsg() == code
+        source.write_text(source.read_text() + collection(ROW))
+        run("convert", source, tmp_path / "b.parquet", refusal="different CRSs")
     else:
         run("convert", source, tmp_path / "a.parquet", refusal="--source-crs")

@@ -24,7 +24,12 @@ static uint8_t judge_value(OGRFeatureH feature, int i, OGRFieldDefnH field) {
     if (gdal.OGR_Fld_GetType(field) == OFTDateTime)
         return has_zone(value->Date.TZFlag) ? SEEN_ZONED : SEEN_UNZONED;
     const char *text = gdal.OGR_F_GetFieldAsString(feature, i);
-    return *text == '{' || *text == '[' ? 0 : SEEN_PLAIN_TEXT;
+    size_t size = strlen(text);
+    while (size && strchr(" \t\r\n", text[size - 1]))
+        size--;
+    return (*text == '{' && text[size - 1] == '}') || (*text == '[' && text[size - 1] == ']')
+               ? 0
+               : SEEN_PLAIN_TEXT;
 }
 
 static void survey_values(OGRLayerH layer, int count, uint8_t *seen) {

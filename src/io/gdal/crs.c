@@ -116,7 +116,10 @@ bool crs_describe(const char *text, Table *table, Error *error) {
 /* GDAL would take other texts for a file to open or an address to fetch. */
 bool crs_describe_name(const char *name, Table *table, Error *error) {
     static const char pattern[] =
-        "@(+([0-9])|@(EPSG|ESRI|OGC|IGNF|urn):+([[:alnum:]:.,_-])|http?(s)://www.opengis.net/def/crs/*)";
+        "@(+([0-9])|@(EPSG|ESRI|OGC|IGNF|CRS|urn):+([[:alnum:]:.,_+-])|NAD27|NAD83|WGS72|"
+        "http?(s)://www.opengis.net/def/crs/*|+@(proj|init)=*([!/])|@(PROJ|GEOG|GEOD)C?(R)S[[]*)";
+    if (name_matches(name, "@(CRS|WGS)?([: ])84"))
+        return crs_describe("4326", table, error);
     return name_matches(name, pattern)
                ? crs_describe(name, table, error)
                : fail(error, EBADMSG, "the CRS \"%.200s\" has no known code; give it with --source-crs",

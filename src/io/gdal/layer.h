@@ -54,6 +54,7 @@ void layer_free(Layer *layer);
 
 /* These return a layer that has its functions and its name, or NULL. `path` is as GDAL takes it. */
 Layer *ogr_layer_new(GDALDatasetH dataset, int number, const char *path, Error *error);
-Layer *geojson_layer_new(const char *path, Error *error);
+/* Finding the name can take a pass over the file. */
+Layer *geojson_layer_new(const char *path, bool needs_name, Error *error);
 
 #endif

@@ -107,14 +107,15 @@ static bool add_layer(GdalSource *source, Layer *layer, Error *error) {
     return fail_memory(error);
 }
 
-static bool list_layers(GdalSource *source, Error *error) {
+static bool list_layers(GdalSource *source, const SourceRequest *request, Error *error) {
+    const bool needs_names = request->options->layer_names.count || source->datasets.paths.count > 1;
     for (size_t i = 0; i < source->datasets.paths.count; i++) {
         GDALDatasetH dataset = BUFFER_ITEMS(&source->datasets.handles, GDALDatasetH)[i];
         const char *path = source->datasets.paths.items[i];
         for (int number = 0; number < (dataset ? gdal.GDALDatasetGetLayerCount(dataset) : 1); number++)
             if (!add_layer(source,
                            dataset ? ogr_layer_new(dataset, number, path, error)
-                                   : geojson_layer_new(path, error),
+                                   : geojson_layer_new(path, needs_names, error),
                            error))
                 return false;
     }
@@ -170,7 +171,8 @@ static bool open_table(Layer *layer, Table *table, const SourceRequest *request,
 
 static bool open_tables(GdalSource *source, const SourceRequest *request, Complaints *complaints,
                         Error *error) {
-    if (!datasets_open(&source->datasets, request->path, complaints, error) || !list_layers(source, error))
+    if (!datasets_open(&source->datasets, request->path, complaints, error) ||
+        !list_layers(source, request, error))
         return false;
     const bool is_single = layer_count(source) == 1;
     if (!select_layers(source, request, error))

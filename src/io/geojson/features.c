@@ -81,8 +81,10 @@ static bool note_property(FeatureSurvey *survey, const char *name, Kinds kinds, 
 }
 
 static void survey_id(FeatureSurvey *survey, const Feature *feature, int64_t number) {
-    const Json *id = feature->id,
-               *property = feature->is_flat ? NULL : json_member(feature->properties, "id");
+    const Json *id = feature->id, *property = NULL;
+    if (feature->properties && !feature->is_flat)
+        FOR_EACH_KEY (key, feature->properties)
+            property = strcmp(key->text, "id") == 0 ? key + 1 : property;
     int64_t integer;
     survey->id_kinds |= value_kinds(id);
     survey->ids_differ_from_count |=
@@ -96,8 +98,7 @@ bool survey_add(FeatureSurvey *survey, const Feature *feature, int64_t number, E
     if (feature->geometry) {
         const uint32_t type = geojson_type(feature->geometry);
         survey->shapes |= 1U << wkb_shape(type);
-        survey->has_z |= wkb_has_z(type);
-        survey->has_m |= wkb_has_m(type);
+        survey->dimensions |= 1U << type / 1000;
     }
     Property *property = NULL;
     if (feature->properties)
@@ -113,8 +114,7 @@ bool survey_merge(FeatureSurvey *survey, const FeatureSurvey *later, Error *erro
     survey->ids_differ_from_count |= later->ids_differ_from_count;
     survey->ids_differ_from_property |= later->ids_differ_from_property;
     survey->shapes |= later->shapes;
-    survey->has_z |= later->has_z;
-    survey->has_m |= later->has_m;
+    survey->dimensions |= later->dimensions;
     Property *property = NULL;
     for (size_t i = 0; i < property_count(later); i++)
         if (!note_property(survey, property_at(later, i)->name, property_at(later, i)->kinds, &property,
@@ -127,18 +127,27 @@ static bool has_id_column(const FeatureSurvey *survey) {
     return survey->ids_differ_from_count && survey->ids_differ_from_property;
 }
 
+/* SQL and most formats take ID for the same name. */
+static const char *name_id_column(const FeatureSurvey *survey) {
+    for (size_t i = 0; i < property_count(survey); i++)
+        if (strcasecmp(property_at(survey, i)->name, "id") == 0)
+            return "feature_id";
+    return "id";
+}
+
 bool survey_add_columns(const FeatureSurvey *survey, Field *row) {
-    bool added =
-        !has_id_column(survey) || add_column_for(row, find_property(survey, "id", NULL) ? "feature_id" : "id",
-                                                 widen_integers(survey->id_kinds));
+    bool added = !has_id_column(survey) ||
+                 add_column_for(row, name_id_column(survey), id_column_kinds(survey->id_kinds));
     for (size_t i = 0; added && i < property_count(survey); i++)
         added = add_column_for(row, property_at(survey, i)->name, property_at(survey, i)->kinds);
     return added;
 }
 
+/* In a mixed layer that declares Z, some formats give a height of 0 to the features without one. */
 uint32_t survey_wkb_type(const FeatureSurvey *survey) {
-    return (__builtin_popcount(survey->shapes) == 1 ? __builtin_ctz(survey->shapes) : WKB_ANY) +
-           1000 * survey->has_z + 2000 * survey->has_m;
+    if (__builtin_popcount(survey->shapes) == 1)
+        return __builtin_ctz(survey->shapes) + 1000 * (31 - __builtin_clz(survey->dimensions));
+    return WKB_ANY + (survey->dimensions ? 1000 * __builtin_ctz(survey->dimensions) : 0);
 }
 
 void survey_free(FeatureSurvey *survey) {

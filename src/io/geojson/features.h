@@ -10,8 +10,7 @@ typedef struct {
     void *by_name;     /* the same in a tsearch tree */
     Kinds id_kinds;
     bool ids_differ_from_count, ids_differ_from_property;
-    uint32_t shapes; /* a bit for each */
-    bool has_z, has_m;
+    uint32_t shapes, dimensions; /* a bit for each shape, and for each thousand of a WKB type */
 } FeatureSurvey;
 
 typedef struct {

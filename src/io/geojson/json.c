@@ -109,7 +109,8 @@ static inline bool skip_digits(char **at) {
 static bool parse_word(Parser *parser, Json *token) {
     static const Json words[] = {{"null", 4, 1, JSON_NULL},           {"true", 4, 1, JSON_BOOL},
                                  {"false", 5, 1, JSON_BOOL},          {"NaN", 3, 1, JSON_NOT_FINITE},
-                                 {"Infinity", 8, 1, JSON_NOT_FINITE}, {"-Infinity", 9, 1, JSON_NOT_FINITE}};
+                                 {"Infinity", 8, 1, JSON_NOT_FINITE}, {"-Infinity", 9, 1, JSON_NOT_FINITE},
+                                 {"nan", 3, 1, JSON_NOT_FINITE}};
     for (const Json *word = words; word < words + COUNT_OF(words); word++)
         if (*parser->at == *word->text && strncmp(parser->at, word->text, word->size) == 0) {
             *token = *word;

@@ -157,12 +157,15 @@ static const Json *parse_member(const Buffer *member, Buffer *tokens, Error *err
  * join with each other. */
 static bool describe_crs(GeojsonLayer *layer, Table *table, Error *error) {
     const char *text = layer->layer.options->source_crs;
+    if (!text && layer->splitter.crs_differs)
+        return fail(error, EBADMSG,
+                    "its parts state different CRSs; split it, or give one with --source-crs");
     Buffer tokens = {0};
     const Json *crs = text ? NULL : parse_member(&layer->splitter.crs, &tokens, error);
     const Json *properties = json_member(crs, "properties");
-    char name[256] = "4326";
+    char name[4096] = "4326";
     bool described = text || !error->code;
-    if (crs && crs->kind != JSON_NULL) {
+    if (crs && crs->kind != JSON_NULL && crs->size) {
         const Json *value = crs->kind == JSON_STRING ? crs : NULL;
         for (int i = 0; !value && i < 4; i++)
             value = json_member(properties, (const char *[]){"name", "code", "urn", "href"}[i]);
@@ -200,11 +203,16 @@ static void close_layer(Layer *base) {
     free(layer->path);
 }
 
-/* The collection's "name", where that comes before its features; else the file's, as GDAL has it. */
-static bool find_name(GeojsonLayer *layer, Error *error) {
+/* The collection's "name", or else the file's, as GDAL has it. It may come after the features. */
+static bool find_name(GeojsonLayer *layer, bool is_needed, Error *error) {
     size_t count;
-    if (!rewind_file(layer, error) || !splitter_take(&layer->splitter, 1, 1, &layer->text, &count, error))
+    if (!rewind_file(layer, error))
         return false;
+    do {
+        layer->text.size = 0;
+        if (!splitter_take(&layer->splitter, 1, 1, &layer->text, &count, error))
+            return false;
+    } while (is_needed && layer->splitter.in_collection && !layer->splitter.name.size);
     Buffer tokens = {0};
     const Json *name = parse_member(&layer->splitter.name, &tokens, error);
     const char *file = basename(layer->path), *dot = strrchr(file, '.');
@@ -215,7 +223,7 @@ static bool find_name(GeojsonLayer *layer, Error *error) {
     return (layer->layer.name && error->code != ENOMEM) || fail_memory(error);
 }
 
-Layer *geojson_layer_new(const char *path, Error *error) {
+Layer *geojson_layer_new(const char *path, bool needs_name, Error *error) {
     GeojsonLayer *layer = malloc(sizeof *layer);
     if (!layer) {
         fail_memory(error);
@@ -228,7 +236,7 @@ Layer *geojson_layer_new(const char *path, Error *error) {
                                       .close = close_layer},
                             .path = strdup(path),
                             .splitter.read = vsi_read};
-    if ((layer->path || fail_memory(error)) && find_name(layer, error))
+    if ((layer->path || fail_memory(error)) && find_name(layer, needs_name, error))
         return &layer->layer;
     layer_free(&layer->layer);
     return NULL;

@@ -76,7 +76,8 @@ static bool skip_members(Step *step, bool *has_features) {
         if (starts_with(key, "\"features\"") && take(step, '['))
             return *has_features = true;
         const char *value = step->at;
-        if (!skip_value(step) || (starts_with(key, "\"crs\"") && !keep(step, &step->splitter->crs, value)) ||
+        if (!skip_value(step) ||
+            (starts_with(key, "\"crs\"") && !keep(step, &step->splitter->own_crs, value)) ||
             (starts_with(key, "\"name\"") && !keep(step, &step->splitter->name, value)))
             return false;
     }
@@ -89,6 +90,8 @@ static bool step_outside(Step *step, bool *in_collection) {
     if (!(take(step, '{') || miss(step, "'{'")) || !skip_members(step, in_collection))
         return false;
     step->feature = *in_collection ? NULL : start;
+    if (step->feature)
+        step->splitter->name.size = 0;
     return true;
 }
 
@@ -98,8 +101,27 @@ static bool step_inside(Step *step, bool *in_collection) {
         take(step, ',');
         return skip_members(step, in_collection);
     }
+    if (*step->at == 'n') {
+        const char *word = step->at;
+        step->at += strspn(word, "nul");
+        return (step->at - word == 4 && starts_with(word, "null")) || miss(step, "a feature");
+    }
     step->feature = step->at;
     return (*step->at == '{' || miss(step, "a feature")) && skip_value(step);
+}
+
+/* Follows each outermost object. A lone feature that states no CRS has that of the others. */
+static void settle_crs(Splitter *splitter, bool is_collection) {
+    const Buffer own = splitter->own_crs, settled = splitter->crs;
+    if (!is_collection && !own.size)
+        return;
+    splitter->crs_differs |=
+        splitter->has_crs &&
+        (own.size != settled.size || (own.size && memcmp(own.data, settled.data, own.size) != 0));
+    splitter->has_crs = true;
+    splitter->crs = own;
+    splitter->own_crs = settled;
+    splitter->own_crs.size = 0;
 }
 
 static bool read_more(Splitter *splitter, Error *error) {
@@ -156,6 +178,8 @@ bool splitter_take(Splitter *splitter, size_t limit, size_t size, Buffer *featur
                 return false;
             continue;
         }
+        if (!in_collection)
+            settle_crs(splitter, splitter->in_collection);
         splitter->in_collection = in_collection;
         splitter->used = step.at - (const char *)splitter->text.data;
         if (step.feature && !buffer_append(features, step.feature, step.at - step.feature))
@@ -169,5 +193,6 @@ void splitter_free(Splitter *splitter) {
     buffer_free(&splitter->text);
     buffer_free(&splitter->name);
     buffer_free(&splitter->crs);
+    buffer_free(&splitter->own_crs);
     *splitter = (Splitter){.read = splitter->read, .file = splitter->file};
 }

@@ -16,6 +16,8 @@ typedef struct {
     int64_t offset; /* of the stretch */
     bool in_collection, file_ended, ended;
     Buffer name, crs; /* those members of the collection, as JSON with a NUL after it; or empty */
+    Buffer own_crs;   /* that of the object that is being passed */
+    bool has_crs, crs_differs;
 } Splitter;
 
 /* Appends the text of up to `limit` features, stopping at about `size` bytes, and a NUL. */

@@ -64,8 +64,8 @@ Kinds value_kinds(const Json *value) {
     return kinds;
 }
 
-Kinds widen_integers(Kinds kinds) {
-    return kinds & INT32 ? kinds | INT53 : kinds;
+Kinds id_column_kinds(Kinds kinds) {
+    return kinds & ~(INT32 | INT53 | INT64) ? TEXT : INT64;
 }
 
 /* Returns FIELD_JSON for kinds that no other type holds. */
@@ -89,8 +89,10 @@ static FieldType scalar_type(Kinds kinds) {
 }
 
 bool add_column_for(Field *row, const char *name, Kinds kinds) {
-    const Kinds items = kinds >> ITEM_SHIFT & SCALARS;
-    if (items && !(kinds & (SCALARS | OBJECT)) && scalar_type(items) != FIELD_JSON) {
+    /* Among lists, a lone value is a list of one. */
+    const Kinds listed = kinds >> ITEM_SHIFT & SCALARS;
+    const Kinds items = listed | (kinds & SCALARS & ~STRINGS) | (kinds & STRINGS ? TEXT : 0);
+    if (listed && !(kinds & OBJECT) && scalar_type(items) != FIELD_JSON) {
         Field *list = field_add_distinct(row, name, FIELD_LIST);
         return list && field_add(list, "item", scalar_type(items), false);
     }
@@ -135,6 +137,8 @@ bool add_json_value(Builder *column, const Json *value, Buffer *scratch) {
     case FIELD_JSON:
         return add_as_text(column, value, scratch);
     case FIELD_LIST:
+        if (value->kind != JSON_ARRAY)
+            return add_json_value(column->children, value, scratch) && builder_add_nested(column);
         FOR_EACH_ITEM (item, value)
             if (!add_json_value(column->children, item, scratch))
                 return false;

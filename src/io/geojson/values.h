@@ -9,8 +9,8 @@
 typedef uint32_t Kinds;
 
 Kinds value_kinds(const Json *value);
-/* Makes a column of integers one of 64 bits. */
-Kinds widen_integers(Kinds kinds);
+/* Ids are 64-bit integers, or else text. */
+Kinds id_column_kinds(Kinds kinds);
 /* These return false when out of memory. */
 bool add_column_for(Field *row, const char *name, Kinds kinds);
 /* The value may be NULL, and its kinds must be among the column's. */

@@ -23,7 +23,7 @@ typedef struct {
     int64_t rows;
     Extent extent;
     uint32_t shapes; /* a bit for each */
-    bool has_z, has_m;
+    bool has_z, has_m, lacks_z, lacks_m;
 } Filler;
 
 static int bind_value(Filler *filler, const Field *field, const struct ArrowArray *array, int64_t row,
@@ -85,6 +85,8 @@ static Extent measure(Filler *filler, Bytes wkb) {
     filler->shapes |= 1U << wkb_shape(type);
     filler->has_z |= wkb_has_z(type);
     filler->has_m |= wkb_has_m(type);
+    filler->lacks_z |= !wkb_has_z(type);
+    filler->lacks_m |= !wkb_has_m(type);
     Extent box = wkb_extent(wkb.data);
     OGRGeometryH geometry = NULL;
     if (wkb_shape(type) >= WKB_COLLECTION && !extent_is_empty(box) &&
@@ -165,10 +167,9 @@ static bool describe_geometries(const Filler *filler, Error *error) {
                         "FROM gpkg_geometry_columns WHERE table_name = %Q",
                         wkb_shape_name(shape), name))
             return false;
-    if (!sqlite_run(
-            database, error,
-            "UPDATE gpkg_geometry_columns SET z = iif(z, z, %d), m = iif(m, m, %d) WHERE table_name = %Q",
-            2 * filler->has_z, 2 * filler->has_m, name))
+    if (!sqlite_run(database, error,
+                    "UPDATE gpkg_geometry_columns SET z = max(z, %d), m = max(m, %d) WHERE table_name = %Q",
+                    filler->has_z * (1 + filler->lacks_z), filler->has_m * (1 + filler->lacks_m), name))
         return false;
     if (extent_is_empty(box))
         return true;

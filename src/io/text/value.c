@@ -13,6 +13,11 @@ static bool write_real(Buffer *out, double number) {
     return text != NULL;
 }
 
+static double decimal_at(FieldType type, const struct ArrowArray *array, int64_t row) {
+    const double number = real_at(type, array, row);
+    return type == FIELD_FLOAT ? number_from_float((float)number) : number;
+}
+
 static bool write_hexadecimal(Buffer *out, Bytes bytes) {
     char *text = buffer_extend(out, 2 * bytes.size);
     for (size_t i = 0; text && i < 2 * bytes.size; i++)
@@ -38,7 +43,7 @@ bool write_plain_value(Buffer *out, const Field *field, const struct ArrowArray 
                                     : buffer_append(out, bytes.data, bytes.size);
     }
     if (type == FIELD_FLOAT || type == FIELD_DOUBLE)
-        return write_real(out, real_at(type, array, row));
+        return write_real(out, decimal_at(type, array, row));
     char *text = buffer_reserve(out, MOMENT_TEXT_SIZE);
     const int64_t value = integer_at(type, array, row);
     if (text)
@@ -64,7 +69,7 @@ bool write_json_value(Buffer *out, const Field *field, const struct ArrowArray *
     if (type == FIELD_BOOL)
         return write_word(out, integer_at(type, array, row) ? "true" : "false");
     if (type == FIELD_FLOAT || type == FIELD_DOUBLE)
-        return write_json_real(out, real_at(type, array, row));
+        return write_json_real(out, decimal_at(type, array, row));
     if (type == FIELD_TEXT || type == FIELD_HSTORE)
         return json_write_string(out, array_bytes(array, row).data, array_bytes(array, row).size);
     const char *quote = type == FIELD_BINARY || field_is_moment(type) ? "\"" : "";
