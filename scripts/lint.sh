@@ -26,14 +26,15 @@ with_build_folder() {
 
 status=0
 matching "$c_family" | xargs -r clang-format --dry-run --Werror || status=1
-matching "$python" | xargs -r ruff format --quiet --check || status=1
+matching "$python" | xargs -r ruff format --check || status=1
 matching "$python" | xargs -r ruff check --quiet || status=1
 [[ -z $(matching "$python" | grep -v '^tests/') ]] || mypy || status=1
 tidy() {
     xargs -r -L1 -P"$(nproc)" clang-tidy --quiet --extra-arg=-fno-caret-diagnostics \
         --extra-arg=-Wno-unknown-warning-option "$@" -p
 }
-matching '\.c$' | with_build_folder | tidy || status=1
+# The analyzer's default number of paths per function would take a quarter of the time of all tests.
+matching '\.c$' | with_build_folder | tidy --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=30000} || status=1
 # The kernels are checked as the emulation compiles them. A deep analysis of C++ would take minutes.
 { matching '^(src|tests)/.*\.cpp$'; matching '\.cu$' | sed 's|.*|tests/gpu/emulated_device.cpp|'; } | sort -u |
     with_build_folder | tidy --extra-arg={-Xclang,-analyzer-config,-Xclang,mode=shallow} || status=1
