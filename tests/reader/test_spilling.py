@@ -1,6 +1,5 @@
 """A file that does not fit in memory gives the same features."""
 
-import ctypes
 import os
 import subprocess
 
