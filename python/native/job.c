@@ -4,8 +4,9 @@
  * releases the stream, and a pending call sees to it that the interruption is never lost. */
 #include "job.h"
 
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 enum { POLL_MILLISECONDS = 50 };
 
@@ -41,10 +42,8 @@ static bool run_signal_handlers(void) {
 static bool on_progress(void *context, double fraction) {
     (void)fraction;
     Job *job = context;
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    const int64_t now = clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
-    if (!job->interrupted && now - job->last_poll >= POLL_MILLISECONDS && gettid() == getpid()) {
+    const double now = seconds_now();
+    if (!job->interrupted && (now - job->last_poll) * 1000 >= POLL_MILLISECONDS && gettid() == getpid()) {
         job->last_poll = now;
         job->interrupted = !run_signal_handlers();
     }

@@ -25,7 +25,7 @@ typedef struct {
     atomic_bool finished;
     bool out_of_memory;
     bool interrupted;
-    int64_t last_poll; /* in milliseconds */
+    double last_poll; /* in seconds */
     Buffer problems;
     TextList notes;
 

@@ -1,6 +1,7 @@
 /* A request is its pieces, each a Piece and then ids as a packed list of deltas, and an empty Piece.
  * An answer is the Answer before it and then locations. So an excerpt takes the same memory for any number of
  * windows. */
+#include "base/varint.h"
 #include "osm/id_sort.h"
 #include "osm/pass.h"
 
@@ -64,13 +65,6 @@ static bool begin_requests(Index *index, Error *error) {
     return true;
 }
 
-static uint8_t *write_varint(uint8_t *out, uint64_t number) {
-    for (; number >= 0x80; number >>= 7)
-        *out++ = (uint8_t)(number | 0x80);
-    *out = (uint8_t)number;
-    return out + 1;
-}
-
 /* Returns where the pieces end. */
 static uint8_t *write_pieces(const Index *index, const int64_t *ids, const int64_t *end, uint8_t *out) {
     for (uint32_t window = 0; ids < end; window++) {
@@ -79,7 +73,7 @@ static uint8_t *write_pieces(const Index *index, const int64_t *ids, const int64
                                     : INT64_MAX;
         uint8_t *deltas = out + sizeof(Piece), *at = deltas;
         for (uint64_t previous = 0; ids < end && *ids <= highest; previous = (uint64_t)*ids++)
-            at = write_varint(at, zigzag((uint64_t)*ids - previous));
+            at = put_varint(at, zigzag((uint64_t)*ids - previous));
         if (at == deltas)
             continue;
         memcpy(out, &(Piece){window, (uint32_t)(at - deltas)}, sizeof(Piece));

@@ -1,8 +1,9 @@
 #include "io/parquet/geo_metadata.h"
 
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "io/number.h"
 
 static void print_types(FILE *json, const Survey *survey) {
     const char *separator = "";
@@ -16,18 +17,17 @@ static void print_types(FILE *json, const Survey *survey) {
     fputs("],", json);
 }
 
-/* JSON has no infinity, and its numbers have a decimal point whatever the process's locale. */
-static bool print_extent(FILE *json, Extent extent) {
+/* JSON has no infinity. */
+static void print_extent(FILE *json, Extent extent) {
     if (!isfinite(extent.xmin + extent.ymin + extent.xmax + extent.ymax))
-        return true;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return false;
-    locale_t previous = uselocale(plain);
-    fprintf(json, "\"bbox\":[%.17g,%.17g,%.17g,%.17g],", extent.xmin, extent.ymin, extent.xmax, extent.ymax);
-    uselocale(previous);
-    freelocale(plain);
-    return true;
+        return;
+    const double sides[] = {extent.xmin, extent.ymin, extent.xmax, extent.ymax};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        char text[NUMBER_TEXT_SIZE];
+        const int size = (int)(number_write(text, sides[i]) - text);
+        fprintf(json, "%s%.*s", i ? "," : "\"bbox\":[", size, text);
+    }
+    fputs("],", json);
 }
 
 /* Selion names the geometry and box columns itself, so they need no escapes. */
@@ -46,13 +46,13 @@ char *geo_metadata(const FileLayout *layout) {
             geometry->name, geometry->name,
             geometry->type == FIELD_WKB ? "WKB" : native_encodings[table->wkb_type]);
     print_types(json, &layout->survey);
-    bool printed = print_extent(json, layout->survey.extent);
+    print_extent(json, layout->survey.extent);
     fprintf(json, "\"crs\":%s,\"covering\":{\"bbox\":{", table->projjson ? table->projjson : "null");
     for (int i = 0; i < box->child_count; i++)
         fprintf(json, "%s\"%s\":[\"%s\",\"%s\"]", i ? "," : "", box->children[i].name, box->name,
                 box->children[i].name);
     fputs("}}}}}", json);
-    printed &= !ferror(json);
+    const bool printed = !ferror(json);
     if (fclose(json) == 0 && printed)
         return text;
     free(text);

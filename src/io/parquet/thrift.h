@@ -3,6 +3,7 @@
 #define SELION_IO_PARQUET_THRIFT_H
 
 #include "base/buffer.h"
+#include "base/varint.h"
 
 typedef enum {
     THRIFT_TRUE = 1,
@@ -36,11 +37,4 @@ void thrift_end(Thrift *thrift);
 void thrift_empty_struct(Thrift *thrift, int id);
 
 /* Writes at most ten bytes. Returns their end. */
-static inline uint8_t *put_varint(uint8_t *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7)
-        *out++ = value | 0x80;
-    *out++ = value;
-    return out;
-}
-
 #endif
