@@ -4,7 +4,14 @@
 
 #include <stdint.h>
 
-/* Writes at most ten bytes, and returns their end. */
+enum { LONGEST_VARINT = 10 };
+
+/* Makes a signed number of small magnitude a small unsigned one. */
+static inline uint64_t zigzag(uint64_t value) {
+    return value << 1 ^ (0 - (value >> 63));
+}
+
+/* Returns the end of the bytes. */
 static inline uint8_t *put_varint(uint8_t *out, uint64_t value) {
     for (; value >= 0x80; value >>= 7)
         *out++ = value | 0x80;

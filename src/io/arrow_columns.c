@@ -1,10 +1,10 @@
 /* The attribute columns of a batch. The static functions return false only when out of memory. */
-#include <locale.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "io/arrow_export.h"
 #include "io/arrow_nodes.h"
+#include "io/number.h"
 
 static const TextColumn no_cells;
 
@@ -102,11 +102,8 @@ static bool parse_time(char *text, int64_t *seconds) {
 }
 
 /* A number is what the text starts with, or 0. A text that is no date is null. */
-static bool convert_cells(const TextColumn *column, ValueType type, uint8_t *validity, void *values,
+static void convert_cells(const TextColumn *column, ValueType type, uint8_t *validity, void *values,
                           struct ArrowArray *array) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return false;
     const Cell *cells = BUFFER_ITEMS(&column->cells, Cell);
     for (size_t i = 0, start = 0; i < BUFFER_COUNT(&column->cells, Cell); start = cells[i++].end) {
         const String string = {.data = column->bytes.data + start, .size = (uint32_t)(cells[i].end - start)};
@@ -116,13 +113,11 @@ static bool convert_cells(const TextColumn *column, ValueType type, uint8_t *val
         if (type == VALUE_TIME && !parse_time(text, &number))
             continue;
         if (type == VALUE_REAL)
-            ((double *)values)[cells[i].row] = strtod_l(text, NULL, plain);
+            ((double *)values)[cells[i].row] = number_read(text, NULL);
         else
             store_integer(values, type, cells[i].row, number);
         set_valid(array, validity, cells[i].row);
     }
-    freelocale(plain);
-    return true;
 }
 
 static int64_t row_number(const Features *features, ColumnSource source, size_t row) {
@@ -157,8 +152,9 @@ static bool export_numbers(const TableColumn *column, const Features *features, 
     }
     memset(values, 0, size);
     uint8_t *validity = start_all_null(array);
-    return validity && (number < 0 || column->source != COLUMN_TAG ||
-                        convert_cells(&features->columns[number], column->type, validity, values, array));
+    if (validity && number >= 0 && column->source == COLUMN_TAG)
+        convert_cells(&features->columns[number], column->type, validity, values, array);
+    return validity;
 }
 
 static bool export_column(const Layout *layout, const TableColumn *column, const Features *features,

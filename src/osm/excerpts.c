@@ -6,7 +6,7 @@
 #include "osm/pass.h"
 
 /* A blob with more references gets several excerpts, to bound the memory of one. */
-enum { MOST_REQUESTED = 96 << 10, MOST_WINDOWS = 256, LONGEST_VARINT = 10 };
+enum { MOST_REQUESTED = 96 << 10, MOST_WINDOWS = 256 };
 
 typedef struct {
     uint32_t window, size;

@@ -160,8 +160,10 @@ static bool finish_map(Extract *extract, IdMap *map, Error *error) {
         id_access_free(&worker->node_access);
         return ok;
     }
+    /* The sorted areas are only read in order. */
+    const bool is_searched = map != &extract->index.sorted_areas;
     return id_map_finish(map, &worker->access, SHARE_ALL, error) &&
-           id_map_screen(map, &worker->access, extract->index.options->memory / 128, error);
+           (!is_searched || id_map_screen(map, &worker->access, extract->index.options->memory / 128, error));
 }
 
 static bool end_step(Extract *extract, Error *error) {

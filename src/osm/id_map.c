@@ -238,8 +238,7 @@ bool id_map_screen(IdMap *map, IdAccess *access, uint64_t memory, Error *error) 
         IdValue values[ID_PAGE_ENTRIES];
         if (!id_map_read_page(map, access, page, ids, values, &count, error))
             return false;
-        for (size_t i = 0; i < count; i++)
-            *id_bits_word(&map->present, ids[i]) |= id_bit(ids[i]);
+        id_bits_add(&map->present, ids, count);
     }
     return true;
 }

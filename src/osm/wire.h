@@ -24,10 +24,6 @@ SHARED bool bytes_left(ByteRange bytes) {
     return bytes.at != bytes.end;
 }
 
-SHARED uint64_t zigzag(uint64_t value) {
-    return value << 1 ^ (0 - (value >> 63));
-}
-
 SHARED int64_t unzigzag(uint64_t value) {
     return (int64_t)((value >> 1) ^ (0 - (value & 1)));
 }

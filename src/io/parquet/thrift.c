@@ -22,7 +22,7 @@ static void put_header(Thrift *thrift, int id, ThriftType type) {
 
 static void put_integer(Thrift *thrift, int id, ThriftType type, int64_t value) {
     put_header(thrift, id, type);
-    put_unsigned(thrift, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
+    put_unsigned(thrift, zigzag((uint64_t)value));
 }
 
 void thrift_bool(Thrift *thrift, int id, bool value) {
