@@ -42,3 +42,21 @@ def holes(count: int, shell_vertices: int) -> Iterator[Element]:
             way, [node % shell_vertices + 1 for node in range(start, min(start + 1000, shell_vertices) + 1)]
         )
     yield Relation(1, [("way", way + 1, "") for way in range(count + len(starts))], TAGS)
+
+
+def slivers(count: int, growth: int = 20) -> Iterator[Element]:
+    """Slanting strips side by side, each in the bounding boxes of all the longer ones. The first is tiny."""
+    for strip in range(count):
+        x, reach = 10 * strip, 20 * count + growth * strip if strip else 1
+        for corner, (east, north) in enumerate([(0, -reach), (5, -reach), (5, reach), (0, reach)], 1):
+            yield Node(4 * strip + corner, x + east + north, north)
+    for strip in range(count):
+        yield Way(strip + 1, [4 * strip + corner for corner in (1, 2, 3, 4, 1)])
+    yield Relation(1, [("way", strip + 1, "outer") for strip in range(count)], TAGS)
+
+
+def copies(count: int, vertices: int) -> Iterator[Element]:
+    """One ring, listed again and again."""
+    yield from (Node(node + 1, *on_circle(node, vertices)) for node in range(vertices))
+    yield Way(1, [*range(1, vertices + 1), 1])
+    yield Relation(1, [("way", 1, "outer")] * count, TAGS)

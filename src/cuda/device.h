@@ -37,7 +37,7 @@ struct Declined { /* the CPU reader takes over */
 };
 struct OutOfRoom {}; /* a smaller slice may fit */
 
-enum Trouble : uint32_t { NO_TROUBLE, DAMAGED, UNUSUAL, OFF_THE_MAP };
+enum Trouble : uint32_t { NO_TROUBLE, DAMAGED, UNUSUAL, HARD_TO_NEST, OFF_THE_MAP };
 
 /* How a kernel tells the host that its results must not be used. The flag is in pinned host memory. */
 struct Alarm {

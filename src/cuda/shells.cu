@@ -121,21 +121,31 @@ Candidates build_candidates(Work &work, const Shapes shapes) {
     return tree;
 }
 
+/* A ring that needs more steps than this and its vertices' share is left to the CPU, which judges the limit.
+ */
+enum : int64_t { STEPS_PER_RING = 1 << 16 };
+
 struct Sides {
     Side of_lanes[TEAM_SIZE];
+    int64_t steps_left[TEAM_SIZE];
 };
 
 /* ring_contains, with a share of the outer ring's segments for each lane. */
-DEVICE bool team_finds_inside(const Ring outer, const LatticeBox *tree, const Ring inner, Sides &sides) {
+DEVICE bool team_finds_inside(const Ring outer, const LatticeBox *tree, const Ring inner, Sides &sides,
+                              int64_t &steps_left) {
     const uint32_t leaves = segment_tree_leaves(outer.count), shares = MIN(leaves, uint32_t{TEAM_SIZE});
     Probe probe;
-    for (uint32_t next = 0; next_probe(&inner, &next, &probe);) {
+    for (uint32_t next = 0; steps_left >= 0 && next_probe(&inner, &next, &probe);) {
         const uint32_t on_boundary = lanes_where([&](uint32_t lane) {
-            sides.of_lanes[lane] = lane < shares
-                                       ? subtree_side(&outer, tree, shares + lane, leaves / shares, probe)
-                                       : SIDE_OUTSIDE;
+            int64_t own_steps = sides.steps_left[lane];
+            sides.of_lanes[lane] =
+                lane < shares ? subtree_side(&outer, tree, shares + lane, leaves / shares, probe, &own_steps)
+                              : SIDE_OUTSIDE;
+            sides.steps_left[lane] = own_steps;
             return sides.of_lanes[lane] == SIDE_BOUNDARY;
         });
+        if (lanes_where([&](uint32_t lane) { return sides.steps_left[lane] < 0; }))
+            steps_left = -1;
         if (!on_boundary)
             return count_bits(
                        lanes_where([&](uint32_t lane) { return sides.of_lanes[lane] == SIDE_INSIDE; })) %
@@ -146,19 +156,24 @@ DEVICE bool team_finds_inside(const Ring outer, const LatticeBox *tree, const Ri
 
 /* All of a team's lanes go through the search alike. NO_RING also for a container that nesting.h would not
  * have classified yet, since that counts as a hole. */
-DEVICE uint32_t find_container(const Shapes &shapes, const Candidates &tree, uint32_t ring, Sides &sides) {
+DEVICE uint32_t find_container(const Shapes &shapes, const Candidates &tree, uint32_t ring, Sides &sides,
+                               Alarm alarm) {
     const Rings &rings = shapes.rings;
     const uint32_t relation = rings.owners[ring];
     const uint32_t end = first_where(rings.count, [&](uint32_t i) { return rings.owners[i] > relation; });
     const uint32_t first = first_where(end, [&](uint32_t rank) {
         return rings.owners[rank] == relation && shapes.areas[tree.ranked[rank]] >= shapes.areas[ring];
     });
+    int64_t steps_left = STEPS_PER_RING + int64_t{STEPS_PER_VERTEX} * rings.list[ring].count;
+    all_lanes([&](uint32_t lane) { sides.steps_left[lane] = steps_left; });
     ContainerSearch search;
     search_start(&search, tree.nodes, tree.leaves, tree.leaf_of[ring], end);
-    for (uint32_t rank; (rank = search_next(&search, tree.highest_ranks, first)) != NO_RING;)
+    for (uint32_t rank; (rank = search_next(&search, tree.highest_ranks, first, &steps_left)) != NO_RING;)
         if (team_finds_inside(rings.list[tree.ranked[rank]], shapes.tree(tree.ranked[rank]), rings.list[ring],
-                              sides))
+                              sides, steps_left))
             search.best = rank;
+    if (steps_left < 0)
+        alarm.raise(HARD_TO_NEST);
     const uint32_t container = search.best == end ? NO_RING : tree.ranked[search.best];
     return container != NO_RING && shapes.areas[container] == shapes.areas[ring] && container > ring
                ? NO_RING
@@ -200,8 +215,9 @@ uint32_t *find_shells(Work &work, const Rings &rings) {
     const Shapes shapes = measure_shapes(work, pick_rings(work, rings, nesting.items, nesting.count));
     const Candidates tree = build_candidates(work, shapes);
     uint32_t *containers = work.take<uint32_t>(nesting.count);
+    const Alarm alarm = work.card.alarm;
     for_each_team<Sides>(work.card.stream, nesting.count, [=] DEVICE(uint32_t i, Sides & sides) {
-        const uint32_t container = find_container(shapes, tree, i, sides);
+        const uint32_t container = find_container(shapes, tree, i, sides, alarm);
         leader([&] { containers[i] = container; });
     });
     const bool *are_holes = find_holes(work, containers, nesting.count);

@@ -13,6 +13,8 @@ void Work::check() {
         throw Declined{"a block looks damaged"};
     case UNUSUAL:
         throw Declined{"a block has an unusual encoding"};
+    case HARD_TO_NEST:
+        throw Declined{"a relation's rings are hard to nest"};
     default:
         throw Declined{"a position is at the edge of what the target CRS can show"};
     }

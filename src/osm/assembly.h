@@ -12,6 +12,7 @@ typedef struct {
     const Ring *rings; /* shells, each followed by its holes; they point into the ways or the scratch */
     uint32_t count;
     bool lost_a_chain;
+    bool gave_up; /* nesting ran out of steps */
 } Assembly;
 
 typedef struct {
@@ -122,10 +123,11 @@ SHARED Assembly assemble_rings(const Ring *ways, uint32_t count, size_t vertex_c
     Ring *list = SCRATCH_ARRAY(&scratch, Ring, count), *nested = SCRATCH_ARRAY(&scratch, Ring, count);
     Location *vertices = SCRATCH_ARRAY(&scratch, Location, vertex_count);
     const uint32_t chain_count = build_chains(ways, count, list, vertices, scratch);
-    const bool chains_are_apart = nest_rings(list, chain_count, nested, scratch);
+    int64_t steps_left = STEPS_PER_RELATION + STEPS_PER_VERTEX * (int64_t)vertex_count;
+    const bool chains_are_apart = nest_rings(list, chain_count, nested, scratch, &steps_left);
 
     /* The ring list: closed ways in member order, then the chains, each polygon of them backwards. */
-    Assembly assembly = {nested, 0, false};
+    Assembly assembly = {nested, 0, false, false};
     for (uint32_t way = 0; way < count; way++)
         if (ring_is_closed(&ways[way]))
             list[assembly.count++] = ways[way];
@@ -143,7 +145,8 @@ SHARED Assembly assemble_rings(const Ring *ways, uint32_t count, size_t vertex_c
     if (all_are_apart)
         assembly.rings = list;
     else
-        nest_rings(list, assembly.count, nested, scratch);
+        nest_rings(list, assembly.count, nested, scratch, &steps_left);
+    assembly.gave_up = steps_left < 0;
     return assembly;
 }
 

@@ -4,6 +4,10 @@
  * That order is a ring's rank. Rings are classified from the largest down, and as they become candidates they
  * enter a binary tree that is laid out along a space-filling curve. Each node knows the box and the lowest
  * rank of the rings that entered under it, so a search opens only nodes that could hold a better container.
+ *
+ * Boxes cannot tell apart rings that lie in each other's boxes but not in each other, such as slanting
+ * slivers, and those take quadratic time. So the searches count their steps, and give up when they have none
+ * left.
  */
 #ifndef SELION_OSM_NESTING_H
 #define SELION_OSM_NESTING_H
@@ -12,6 +16,9 @@
 #include "osm/ring_shape.h"
 
 #define NO_RING UINT32_MAX
+
+/* The steps that nesting may take for one relation. */
+enum { STEPS_PER_RELATION = 500000000, STEPS_PER_VERTEX = 256 };
 
 /* Hands out a caller's block of memory piece by piece. */
 typedef struct {
@@ -34,8 +41,9 @@ typedef struct {
 typedef struct {
     LatticeBox *segment_tree; /* built when the ring is first tried as a container */
     uint32_t leaf;
-    uint32_t shell; /* itself for a shell, its container for a hole, NO_RING until classified */
-    uint32_t place; /* the rings that its polygon has, and then where the next one goes */
+    uint32_t shell;  /* itself for a shell, its container for a hole, NO_RING until classified */
+    uint32_t place;  /* the rings that its polygon has, and then where the next one goes */
+    uint32_t copies; /* of it, among the rings just before it along the curve */
 } RingState;
 
 typedef struct {
@@ -45,6 +53,7 @@ typedef struct {
     RingState *states;
     CandidateNode *nodes;
     Scratch scratch;
+    int64_t *steps_left;
 } Nesting;
 
 /* A segment tree has at most a box per four vertices, plus two. */
@@ -69,6 +78,13 @@ SHARED uint64_t curve_position(LatticeBox box) {
     return spread_bits(x) << 1 | spread_bits(y);
 }
 
+SHARED bool rings_are_equal(const Ring *a, const Ring *b) {
+    uint32_t same = 0;
+    while (a->count == b->count && same < a->count && location_equals(a->vertices[same], b->vertices[same]))
+        same++;
+    return same == a->count;
+}
+
 SHARED void nesting_prepare(Nesting *nesting, uint32_t count) {
     for (nesting->leaves = 1; nesting->leaves < count;)
         nesting->leaves *= 2;
@@ -89,18 +105,23 @@ SHARED void nesting_prepare(Nesting *nesting, uint32_t count) {
     const CandidateNode empty = {lattice_box_empty(), NO_RING};
     for (uint32_t node = 0; node < 2 * nesting->leaves; node++)
         nesting->nodes[node] = empty;
-    for (uint32_t i = 0; i < count; i++) {
-        const RingState state = {NULL, nesting->leaves + i, NO_RING, 0};
+    for (uint32_t i = 0, copies = 0; i < count; i++) {
+        const bool repeats =
+            i && along_curve[i].key == along_curve[i - 1].key &&
+            rings_are_equal(&nesting->rings[along_curve[i].value], &nesting->rings[along_curve[i - 1].value]);
+        copies = repeats ? copies + 1 : 0;
+        const RingState state = {NULL, nesting->leaves + i, NO_RING, 0, copies};
         nesting->states[along_curve[i].value] = state;
         nesting->nodes[state.leaf].box = boxes[along_curve[i].value];
     }
 }
 
-/* Ranks enter from the highest down. */
+/* Ranks enter from the highest down. A third copy of a ring stays out: one of the first two always beats it.
+ */
 SHARED void nesting_enter(Nesting *nesting, uint32_t rank) {
-    const uint32_t leaf = nesting->states[nesting->ranked[rank].value].leaf;
-    const LatticeBox box = nesting->nodes[leaf].box;
-    for (uint32_t node = leaf; node; node /= 2) {
+    const RingState *state = &nesting->states[nesting->ranked[rank].value];
+    const LatticeBox box = nesting->nodes[state->leaf].box;
+    for (uint32_t node = state->leaf; node && state->copies < 2; node /= 2) {
         nesting->nodes[node].box = lattice_box_union(nesting->nodes[node].box, box);
         nesting->nodes[node].lowest_rank = rank;
     }
@@ -114,7 +135,7 @@ SHARED bool nesting_contains(Nesting *nesting, uint32_t outer, uint32_t inner) {
             SCRATCH_ARRAY(&nesting->scratch, LatticeBox, 2 * segment_tree_leaves(ring->count));
         segment_tree_build(ring, state->segment_tree);
     }
-    return ring_contains(ring, state->segment_tree, &nesting->rings[inner]);
+    return ring_contains(ring, state->segment_tree, &nesting->rings[inner], nesting->steps_left);
 }
 
 /* Goes through the rings that could be a leaf's container. Its user tests each, and lowers `best` to it. */
@@ -145,9 +166,10 @@ SHARED void search_start(ContainerSearch *search, const CandidateNode *nodes, ui
 
 /* The next rank to test, or NO_RING. For a tree that holds smaller rings too, `highest_ranks` has each node's
  * highest, and ranks below `first_rank` are left out. */
-SHARED uint32_t search_next(ContainerSearch *search, const uint32_t *highest_ranks, uint32_t first_rank) {
+SHARED uint32_t search_next(ContainerSearch *search, const uint32_t *highest_ranks, uint32_t first_rank,
+                            int64_t *steps_left) {
     const CandidateNode *nodes = search->nodes;
-    while (search->depth) {
+    while (search->depth && --*steps_left >= 0) {
         const uint32_t node = search->stack[--search->depth], rank = nodes[node].lowest_rank;
         if (rank >= search->best || !lattice_box_covers(nodes[node].box, search->box) ||
             (highest_ranks && highest_ranks[node] < first_rank))
@@ -164,7 +186,7 @@ SHARED uint32_t search_next(ContainerSearch *search, const uint32_t *highest_ran
 SHARED uint32_t nesting_find_container(Nesting *nesting, uint32_t ring) {
     ContainerSearch search;
     search_start(&search, nesting->nodes, nesting->leaves, nesting->states[ring].leaf, NO_RING);
-    for (uint32_t rank; (rank = search_next(&search, NULL, 0)) != NO_RING;)
+    for (uint32_t rank; (rank = search_next(&search, NULL, 0, nesting->steps_left)) != NO_RING;)
         if (nesting_contains(nesting, (uint32_t)nesting->ranked[rank].value, ring))
             search.best = rank;
     return search.best == NO_RING ? NO_RING : (uint32_t)nesting->ranked[search.best].value;
@@ -194,8 +216,9 @@ SHARED bool ring_can_nest(const Ring *ring) {
 }
 
 /* Writes the shells in list order, each followed by its holes in list order. Returns true only if it has
- * found that no ring contains another. */
-SHARED bool nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch scratch) {
+ * found that no ring contains another. The result is wrong if *steps_left ends below 0. */
+SHARED bool nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch scratch,
+                       int64_t *steps_left) {
     bool nests = count > 1;
     for (uint32_t i = 0; i < count; i++) {
         nests &= ring_can_nest(&rings[i]);
@@ -205,7 +228,7 @@ SHARED bool nest_rings(const Ring *rings, uint32_t count, Ring *nested, Scratch 
     if (!nests)
         return false;
     RingState *states = SCRATCH_ARRAY(&scratch, RingState, count);
-    Nesting nesting = {rings, 0, NULL, states, NULL, scratch};
+    Nesting nesting = {rings, 0, NULL, states, NULL, scratch, steps_left};
     if (!nesting_classify(&nesting, count))
         return true;
 

@@ -281,6 +281,11 @@ static bool add_polygon(Worker *worker, Relation *relation, Error *error) {
         return false;
     if (!passes_filter(worker, relation))
         return true;
+    if (assembly.gave_up)
+        return fail(error, EOVERFLOW,
+                    "relation %" PRId64 " is over the limit for nesting: too many of its rings lie in each "
+                    "other's bounding boxes; leave it out with --filter or --layer",
+                    relation->object.id);
     for (uint32_t i = 0; i < assembly.count; i++) {
         const Ring *ring = &assembly.rings[i];
         if (!features_add_path(&worker->features, ring->is_hole ? PATH_HOLE : PATH_SHELL, ring->vertices,

@@ -130,14 +130,15 @@ typedef struct {
     LatticeBox around;
 } Probe;
 
-/* path_side for the segments under a node that has `width` leaves. */
-SHARED Side subtree_side(const Ring *ring, const LatticeBox *tree, uint32_t node, uint32_t width,
-                         Probe probe) {
+/* path_side for the segments under a node that has `width` leaves. Each box and segment is a step. */
+SHARED Side subtree_side(const Ring *ring, const LatticeBox *tree, uint32_t node, uint32_t width, Probe probe,
+                         int64_t *steps_left) {
     const uint32_t leaves = segment_tree_leaves(ring->count), last_vertex = ring->count - 1, whole = width;
     const Degrees point = probe.point;
     const LatticeBox around = probe.around;
     bool odd = false;
     while (true) {
+        --*steps_left;
         const LatticeBox box = tree[node];
         const bool level = box.south <= around.north && box.north >= around.south;
         const bool holds = level && box.west <= around.east && box.east >= around.west;
@@ -149,6 +150,7 @@ SHARED Side subtree_side(const Ring *ring, const LatticeBox *tree, uint32_t node
         const uint32_t first = MIN((node * width - leaves) * SEGMENTS_PER_LEAF, last_vertex);
         const uint32_t last = MIN(first + width * SEGMENTS_PER_LEAF, last_vertex);
         if (holds) {
+            *steps_left -= last - first;
             const Side side = path_side(ring->vertices + first, last - first + 1, point);
             if (side == SIDE_BOUNDARY)
                 return side;
@@ -189,11 +191,11 @@ SHARED bool next_probe(const Ring *ring, uint32_t *next, Probe *probe) {
 }
 
 /* The first probe of `inner` that is off the boundary decides. The caller has compared their boxes. */
-SHARED bool ring_contains(const Ring *outer, const LatticeBox *tree, const Ring *inner) {
+SHARED bool ring_contains(const Ring *outer, const LatticeBox *tree, const Ring *inner, int64_t *steps_left) {
     Side side = SIDE_BOUNDARY;
     Probe probe;
-    for (uint32_t next = 0; side == SIDE_BOUNDARY && next_probe(inner, &next, &probe);)
-        side = subtree_side(outer, tree, 1, segment_tree_leaves(outer->count), probe);
+    for (uint32_t next = 0; side == SIDE_BOUNDARY && *steps_left >= 0 && next_probe(inner, &next, &probe);)
+        side = subtree_side(outer, tree, 1, segment_tree_leaves(outer->count), probe, steps_left);
     return side == SIDE_INSIDE;
 }
 

@@ -12,7 +12,7 @@ import pytest
 
 from gpu_maps import loops, star, tangle
 from gpu_reading import LAYERS, MODULE, Reader, damaged_files
-from hard_relations import holes, junction
+from hard_relations import copies, holes, junction, slivers
 from pbf_writer import Block, Encoding, Node, Relation, Way, framed, frames, header
 
 
@@ -159,6 +159,12 @@ def test_a_long_tangle_is_walked_on_the_cpu(reader):
 def test_large_relations(reader):
     reader.compare_on_gpu(reader.write(junction(5000)))
     reader.compare_on_gpu(reader.write(holes(2000, 20_000)))
+
+
+def test_rings_that_are_hard_to_nest_go_to_the_cpu(reader):
+    reader.compare_on_gpu(reader.write(slivers(300)))
+    reader.compare_on_gpu(reader.write(copies(9, 50)))
+    assert "hard to nest" in reader.compare(reader.write(slivers(15_000, growth=0))).handover
 
 
 def test_rings_within_rings(reader):

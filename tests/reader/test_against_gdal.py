@@ -41,7 +41,14 @@ def test_random_maps(write, seed):
 
 
 @pytest.mark.parametrize(
-    "elements", [lambda: hard_relations.junction(600), lambda: hard_relations.holes(400, 5000)]
+    "elements",
+    [
+        lambda: hard_relations.junction(600),
+        lambda: hard_relations.holes(400, 5000),
+        lambda: hard_relations.slivers(300),
+        lambda: hard_relations.copies(9, 4),
+        lambda: hard_relations.copies(9, 50),
+    ],
 )
 def test_large_relations(write, elements):
     path = write(elements())
