@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { LENGTH_SIZE = 4, MAX_HEADER_SIZE = 64 << 10, USUAL_FRAME_START = 64 };
@@ -158,12 +159,32 @@ static bool read_frame(const PbfFile *file, BlobPlace *place, uint8_t *room, Byt
     return true;
 }
 
+/* Frames can only be found one after another, and on a disk each would be a wait of its own. Among small
+ * blobs it is quicker to fetch all that lies between, which the scan needs next anyway. */
+static void read_ahead(const PbfFile *file, const BlobPlace *place, uint64_t *asked_up_to) {
+    enum {
+        SMALL_BLOB = 256 << 10,
+        WINDOW = 4 << 20,
+        STEP = 128 << 10
+    }; /* Linux can cut a longer step short */
+    const uint64_t start = MAX(*asked_up_to, place->offset),
+                   end = MIN(start + WINDOW, (uint64_t)file->opened.st_size);
+    if (place->size > SMALL_BLOB || start > place->offset + WINDOW || start == end)
+        return;
+    *asked_up_to = end;
+    const bool is_cached =
+        preadv2(file->descriptor, &(struct iovec){&(char){0}, 1}, 1, (off_t)end - 1, RWF_NOWAIT) == 1;
+    for (uint64_t at = start; !is_cached && at < end; at += STEP)
+        posix_fadvise(file->descriptor, (off_t)at, STEP, POSIX_FADV_WILLNEED);
+}
+
 static bool list_blobs(PbfFile *file, Error *error) {
     uint8_t *room = malloc(LENGTH_SIZE + MAX_HEADER_SIZE);
     if (!room)
         return fail_memory(error);
     Buffer blobs = {0};
     BlobPlace place = {0};
+    uint64_t asked_up_to = 0;
     bool ok;
     do {
         ByteRange type = {0};
@@ -172,6 +193,8 @@ static bool list_blobs(PbfFile *file, Error *error) {
             ok = check_header(file, &place, error);
         else if (ok && bytes_are(type, "OSMData"))
             ok = buffer_append(&blobs, &place, sizeof place) || fail_memory(error);
+        if (ok)
+            read_ahead(file, &place, &asked_up_to);
         place.frame_offset = place.offset + place.size;
     } while (ok && place.frame_offset < (uint64_t)file->opened.st_size);
     file->blobs = BUFFER_ITEMS(&blobs, BlobPlace);
