@@ -16,9 +16,10 @@
 #define PROJ_FUNCTIONS(EACH) \
     EACH(proj_as_proj_string) EACH(proj_as_projjson) EACH(proj_context_create) EACH(proj_context_destroy) \
     EACH(proj_create) EACH(proj_create_crs_to_crs) EACH(proj_destroy) EACH(proj_get_id_auth_name) \
-    EACH(proj_get_id_code) EACH(proj_identify) EACH(proj_int_list_destroy) EACH(proj_is_crs) \
-    EACH(proj_list_destroy) EACH(proj_list_get) EACH(proj_list_get_count) EACH(proj_log_func) \
-    EACH(proj_normalize_for_visualization) EACH(proj_trans_generic)
+    EACH(proj_get_id_code) EACH(proj_get_source_crs) EACH(proj_get_type) EACH(proj_identify) \
+    EACH(proj_int_list_destroy) EACH(proj_is_crs) EACH(proj_list_destroy) EACH(proj_list_get) \
+    EACH(proj_list_get_count) EACH(proj_log_func) EACH(proj_normalize_for_visualization) \
+    EACH(proj_trans_generic)
 /* clang-format on */
 
 const Crs osm_crs = {
@@ -93,17 +94,30 @@ static int find_epsg_code(const Reprojection *proj, PJ_CONTEXT *context, const P
     return code;
 }
 
+/* PROJ also transforms to a height, or to three axes through the Earth, and two numbers mean nothing there.
+ */
+static bool is_horizontal(const Reprojection *proj, PJ_CONTEXT *context, const PJ *crs) {
+    const PJ_TYPE type = proj->proj_get_type(crs);
+    if (type != PJ_TYPE_BOUND_CRS)
+        return type != PJ_TYPE_VERTICAL_CRS && type != PJ_TYPE_GEOCENTRIC_CRS;
+    PJ *base = proj->proj_get_source_crs(context, crs);
+    const bool horizontal = base && is_horizontal(proj, context, base);
+    proj->proj_destroy(base);
+    return horizontal;
+}
+
 static bool describe_target(Reprojection *proj, Error *error) {
     PJ_CONTEXT *context = proj->transforms[0].context;
     PJ *crs = proj->proj_create(context, proj->target);
-    const char *json = crs && proj->proj_is_crs(crs)
+    const char *json = crs && proj->proj_is_crs(crs) && is_horizontal(proj, context, crs)
                            ? proj->proj_as_projjson(context, crs, (const char *[]){"MULTILINE=NO", NULL})
                            : NULL;
     if (json && (proj->crs.projjson = strdup(json)))
         proj->crs.epsg = find_epsg_code(proj, context, crs);
     proj->proj_destroy(crs);
     if (!json)
-        return fail(error, EINVAL, "\"%.200s\" is not a coordinate system", proj->target);
+        return fail(error, EINVAL, "\"%.200s\" is not a geographic or projected coordinate system",
+                    proj->target);
     return proj->crs.projjson || fail_memory(error);
 }
 

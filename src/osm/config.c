@@ -215,7 +215,8 @@ static char *read_config(const char *path, Error *error) {
     const size_t size = file ? fread(text, 1, MAX_CONFIG_SIZE, file) : 0;
     bool ok = (file && !ferror(file)) || fail_errno(error, "cannot read %s", path);
     if (ok && (size == 0 || size == MAX_CONFIG_SIZE || strlen(text) != size))
-        ok = fail(error, EINVAL, "%s is not an osmconf.ini: expected UTF-8 text of less than 1 MiB", path);
+        ok = fail(error, EINVAL, "%s is not an osmconf.ini: %s", path,
+                  size ? "expected UTF-8 text of less than 1 MiB" : "it is empty");
     if (file)
         fclose(file);
     if (ok)

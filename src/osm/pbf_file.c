@@ -138,7 +138,9 @@ static bool read_frame(const PbfFile *file, BlobPlace *place, uint8_t *room, Byt
         return fail_frame(file, place, "the blob's header is over the limit of 64 KiB", error);
     const size_t start_size = LENGTH_SIZE + length;
     if (start_size > left)
-        return fail_cut(file, place, "a blob's header", error);
+        return place->frame_offset == 0 && start_size > USUAL_FRAME_START
+                   ? refuse_other_format(file, error)
+                   : fail_cut(file, place, "a blob's header", error);
     if (start_size > USUAL_FRAME_START && !pbf_read(file, place->frame_offset, start_size, room, error))
         return false;
 

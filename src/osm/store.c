@@ -160,9 +160,15 @@ bool store_put(Store *store, const struct iovec *parts, size_t count, StoreShare
 }
 
 bool store_read_spilled(const Store *store, StoreRef ref, size_t size, void *out, Error *error) {
-    errno = EIO;
-    return pread(store->files[file_number(ref)].descriptor, out, size, file_offset(ref)) == (ssize_t)size ||
-           fail_errno(error, "cannot read back a temporary file in %s", spill_folder());
+    for (size_t done = 0; done < size;) { /* Linux reads less than 2 GiB at once */
+        errno = EIO;
+        const ssize_t count = pread(store->files[file_number(ref)].descriptor, (char *)out + done,
+                                    size - done, file_offset(ref + done));
+        if (count <= 0)
+            return fail_errno(error, "cannot read back a temporary file in %s", spill_folder());
+        done += (size_t)count;
+    }
+    return true;
 }
 
 void store_trim(const Store *store, const StoreRef *needed, size_t count) {

@@ -87,6 +87,7 @@ def data_block(block):
         (b'\xef\xbb\xbf<?xml version="1.0"?>\n<osm version="0.6"/>', "OSM XML.*osmium cat"),
         (bz2.compress(b"<osm/>"), "compressed archive"),
         (b"just some text", "not an OSM PBF file"),
+        (b"\0\0\x27\x0a" + bytes(96), "not an OSM PBF file"),  # a shapefile
         (PARTS[1], "does not start with an OSMHeader"),
         (header(Encoding(features=["HistoricalInformation"])), "history file.*osmium time-filter"),
         (header(Encoding(features=["Teleports"])), 'unknown feature "Teleports"'),

@@ -111,6 +111,9 @@ def test_target_crs_that_cannot_work(write):
         read(path, target_crs="EPSG:99999999")
     with pytest.raises(ReadError, match=r"outside the area.*--bbox"):
         read(path, target_crs="+proj=ortho +lon_0=0 +datum=WGS84")
+    for height_or_space in ("EPSG:5703", "EPSG:4978", "+proj=geocent +ellps=GRS80 +towgs84=1,2,3"):
+        with pytest.raises(ReadError, match="not a geographic or projected"):
+            read(path, target_crs=height_or_space)
 
 
 @pytest.mark.parametrize("seed", range(12))
