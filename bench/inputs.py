@@ -42,6 +42,8 @@ class Inputs:
 
     def osm(self, size: str) -> Path:
         """Copies of the files in the folder's extracts/, or else of the small file, laid side by side."""
+        if size == "small":
+            return self.small()
         if self.extract and size != "continent":
             return self.extract
 

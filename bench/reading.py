@@ -1,10 +1,11 @@
-"""`selion check`: against GDAL, under a memory limit, and on the hardest relations."""
+"""`selion check` and the C library: against GDAL, under a memory limit, and on the hardest relations."""
 
 import json
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from bench.inputs import HERE
 from bench.measure import Case, Figures, Run, best, compare, execute, timed
 from bench.rig import BUILD, LAYERS, Rig
 from hard_relations import holes, junction
@@ -40,9 +41,21 @@ def against_gdal(rig: Rig, size: str) -> Figures:
 
 
 def untuned(rig: Rig, size: str, *options: str) -> Figures:
-    path = rig.inputs.small() if size == "small" else rig.inputs.osm(size)
+    path = rig.inputs.osm(size)
     run = best(partial(check, rig, path, *options))
     return compare(Run(run.seconds, rows(run.answer)), rig.gdal_pass(path))
+
+
+def through_c(rig: Rig, size: str) -> Figures:
+    """The example that counts each layer's rows, as a whole program like GDAL's."""
+    path, program = rig.inputs.osm(size), rig.scratch / "count_rows"
+    flags = [f"-I{HERE.parent}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lselion"]
+    execute("cc", "-O2", HERE.parent / "examples/count_rows.c", *flags, "-o", program)
+
+    def counts(text: str) -> dict[str, int]:
+        return {layer: int(count) for layer, count in map(str.split, text.splitlines())}
+
+    return compare(best(lambda: timed(lambda: execute(program, path), counts)), rig.gdal_pass(path))
 
 
 def limited_time(rig: Rig) -> Figures:
@@ -86,6 +99,8 @@ def cases(rig: Rig) -> list[Case]:
         Case("read", "check_small", "GDAL", None, partial(untuned, rig, "small")),
         Case("read", "check_mix", "GDAL", None, partial(untuned, rig, "mix")),
         Case("read", "check_mix_one_thread", "GDAL", None, partial(untuned, rig, "mix", "--threads", "1")),
+        Case("read", "c_small", "GDAL", None, partial(through_c, rig, "small")),
+        Case("read", "c_state", "GDAL", None, partial(through_c, rig, "state")),
         Case("memory", "check_512M_time", "Selion with no limit", 1 / 3, partial(limited_time, rig)),
         Case("memory", "check_512M_peak", "a limit", 1, partial(limited_memory, rig)),
         Case("relations", "relation_junction", "a limit", 1, partial(hard_relation, rig, "junction")),
