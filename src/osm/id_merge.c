@@ -42,29 +42,34 @@ static bool flush_merged(Merge *merge, Error *error) {
     return id_map_add(&merge->merged, merge->access, merge->ids, merge->values, count, merge->share, error);
 }
 
+/* Takes from the lowest run until its page ends or another run is as low. */
 static bool take_lowest(Merge *merge, Error *error) {
     RunCursor *cursor = merge->heap;
     const StoreRef ref = BUFFER_ITEMS(&merge->runs->pages, StoreRef)[cursor->page];
     const IdPage *page = id_page_load(merge->access, ref, error);
     if (!page)
         return false;
-    if (!merge->count || merge->ids[merge->count - 1] != cursor->id) {
-        if (merge->count == COUNT_OF(merge->ids) && !flush_merged(merge, error))
-            return false;
-        merge->ids[merge->count] = cursor->id;
-        merge->values[merge->count++] = page->groups[cursor->entry / FAN_OUT].values[cursor->entry % FAN_OUT];
-    }
-    const size_t next = ++cursor->entry;
-    const int32_t offset = next < id_page_groups(ref) * FAN_OUT
-                               ? page->groups[next / FAN_OUT].offsets[next % FAN_OUT]
-                               : NO_OFFSET;
-    if (offset != NO_OFFSET)
-        cursor->id = id_map_first_ids(merge->runs)[cursor->page] + offset;
-    else if (cursor->page + 1 < cursor->end_page)
-        *cursor = (RunCursor){id_map_first_ids(merge->runs)[cursor->page + 1], cursor->page + 1,
-                              cursor->end_page, 0};
-    else
-        *cursor = merge->heap[--merge->heap_size];
+    int64_t rival = INT64_MAX;
+    for (size_t child = 1; child <= 2 && child < merge->heap_size; child++)
+        rival = MIN(rival, merge->heap[child].id);
+    const int64_t first_id = id_map_first_ids(merge->runs)[cursor->page];
+    int32_t offset;
+    do {
+        const size_t entry = cursor->entry++, next = cursor->entry;
+        if (!merge->count || merge->ids[merge->count - 1] != cursor->id) {
+            if (merge->count == COUNT_OF(merge->ids) && !flush_merged(merge, error))
+                return false;
+            merge->ids[merge->count] = cursor->id;
+            merge->values[merge->count++] = page->groups[entry / FAN_OUT].values[entry % FAN_OUT];
+        }
+        offset = next < id_page_groups(ref) * FAN_OUT ? page->groups[next / FAN_OUT].offsets[next % FAN_OUT]
+                                                      : NO_OFFSET;
+    } while (offset != NO_OFFSET && (cursor->id = first_id + offset) < rival);
+    if (offset == NO_OFFSET)
+        *cursor = cursor->page + 1 < cursor->end_page
+                      ? (RunCursor){id_map_first_ids(merge->runs)[cursor->page + 1], cursor->page + 1,
+                                    cursor->end_page, 0}
+                      : merge->heap[--merge->heap_size];
     sift_down(merge, 0);
     return true;
 }
