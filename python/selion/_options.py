@@ -46,7 +46,9 @@ def spell(keyword: str, value: Any) -> list[tuple[str, str | None]]:
         case _, True:
             return [(name, None)]
         case "layer" | "filter", [*items]:
-            return [(name, item) for item in items or [""]]
+            return [pair for item in items or [""] for pair in spell(keyword, item)]
+        case "layer" | "filter", _ if not isinstance(value, str):
+            raise TypeError(f"{keyword} must be text or a list of texts, not {type(value).__name__}")
         case "bbox", _ if not isinstance(value, str):
             return [(name, ",".join(str(float(side)) for side in value))]
         case "partition", [share, count]:

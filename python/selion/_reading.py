@@ -23,6 +23,13 @@ class Features:
         self._last: _native.Job | None = None
         self._finished: _native.Job | None = None
 
+    def __repr__(self) -> str:
+        return f"<selion.Features {self._layer} of {os.fsdecode(self._path)}>"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, as for another process, opens the file itself."""
+        return self.__dict__ | {"_unused": [], "_last": None, "_finished": None}
+
     def _start(self, *, on_device: bool) -> object:
         job = self._unused.pop() if self._unused else _native.open(self._path, self._options)
         self._note_finished()

@@ -45,7 +45,7 @@ def read_osm(
     version = version_of(path)
     count = version[0] // BYTES_PER_PARTITION + 1 if npartitions is None else npartitions
     if count < 1 or "partition" in options:
-        raise ValueError("the partitions are chosen by npartitions, which must be at least 1")
+        raise ValueError("give npartitions, of at least 1, and not partition")
     partitions = [(share, count) for share in range(1, count + 1)]
     # Dask would otherwise turn a column of tag maps into text.
     with dask.config.set({"dataframe.convert-string": False}):

@@ -1,5 +1,6 @@
 import errno
 import itertools
+import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,6 +129,19 @@ def test_a_result_keeps_its_file_when_the_folder_changes(town, tmp_path, monkeyp
 def test_a_wrong_option_is_a_value_error(town, options, message):
     with pytest.raises(ValueError, match=message):
         selion.read_osm(town, **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"filter": {"highway": "primary"}}, {"filter": [1]}, {"layer": {"lines"}}]
+)
+def test_a_filter_or_layer_that_is_not_text_is_a_type_error(town, options):
+    with pytest.raises(TypeError, match="must be text"):
+        selion.read_osm(town, **options)
+
+
+def test_features_can_be_pickled(town):
+    roads = selion.read_osm(town, "lines", filter="highway")
+    assert pa.table(pickle.loads(pickle.dumps(roads))).equals(pa.table(roads))
 
 
 def test_a_wrong_file_is_an_os_error(town, tmp_path):
