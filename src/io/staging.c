@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define PREFIX ".selion-partial-"
+#define UNIQUE "XXXXXX"
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position) {
     (void)status, (void)type, (void)position;
@@ -34,16 +35,16 @@ static bool list_folder(const char *path, TextList *names) {
     return listed;
 }
 
-/* A folder is locked before anything is put in it, so one that is unlocked and not empty has lost its owner.
- */
+static int open_folder(const char *path) {
+    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static void remove_if_abandoned(const char *path) {
-    const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    const int folder = open_folder(path);
     if (folder < 0)
         return;
-    TextList names = {0};
-    if (list_folder(path, &names) && names.count && flock(folder, LOCK_EX | LOCK_NB) == 0)
+    if (flock(folder, LOCK_EX | LOCK_NB) == 0)
         remove_tree(path);
-    text_list_free(&names);
     close(folder);
 }
 
@@ -59,25 +60,42 @@ static void remove_abandoned(const char *destination) {
     text_list_free(&names);
 }
 
+/* Returns the locked folder, or -1. Until it is locked, another run may take it for abandoned and remove it.
+ */
+static int make_locked_folder(char *path) {
+    for (char *unique = path + strlen(path) - strlen(UNIQUE); mkdtemp(path);
+         memcpy(unique, UNIQUE, sizeof UNIQUE)) {
+        const int folder = open_folder(path);
+        if (folder < 0 && errno != ENOENT) {
+            rmdir(path);
+            break;
+        }
+        if (folder < 0)
+            continue;
+        /* Where the file system has no locks, nobody can take this folder for abandoned either. */
+        flock(folder, LOCK_EX);
+        if (access(path, F_OK) == 0)
+            return folder;
+        close(folder);
+    }
+    return -1;
+}
+
 /* Takes over the destination string. */
 static bool open_in(Staging *staging, char *destination, bool replace, Error *error) {
     staging->destination = destination;
     staging->replace = replace;
-    char *folder = destination ? text_format("%s/" PREFIX "XXXXXX", destination) : NULL;
+    char *folder = destination ? text_format("%s/" PREFIX UNIQUE, destination) : NULL;
     if (!folder)
         return fail_memory(error);
     remove_abandoned(destination);
-    if (!mkdtemp(folder)) {
+    staging->lock = make_locked_folder(folder);
+    if (staging->lock < 0) {
         error_set_errno(error, "cannot write in %s", destination);
         free(folder);
         return false;
     }
     staging->folder = folder;
-    staging->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (staging->lock < 0)
-        return fail_errno(error, "cannot write in %s", destination);
-    /* Where the file system has no locks, nobody can take this folder for abandoned either. */
-    flock(staging->lock, LOCK_EX);
     return true;
 }
 
@@ -124,8 +142,24 @@ const char *staging_add(Staging *staging, const char *name, Error *error) {
     return staging->paths.items[staging->paths.count - 1];
 }
 
-static bool flush_file(const Staging *staging, const char *name, Error *error) {
+/* A file that replaces another is open to nobody who could not read that one. Only root can keep another's
+ * owner, and some file systems have no modes. */
+static void inherit_access(int file, const char *replaced) {
+    struct stat old;
+    if (stat(replaced, &old) != 0 || !S_ISREG(old.st_mode))
+        return;
+    const bool has_group =
+        fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, (uid_t)-1, old.st_gid) == 0;
+    fchmod(file, old.st_mode & (S_IRWXU | (has_group ? S_IRWXG : 0) | S_IRWXO));
+}
+
+static bool finish_file(const Staging *staging, const char *name, Error *error) {
+    char path[PATH_MAX];
+    if (!join_path(path, staging->destination, name, error))
+        return false;
     const int file = openat(staging->lock, name, O_RDONLY | O_CLOEXEC);
+    if (file >= 0)
+        inherit_access(file, path);
     const bool flushed = (file >= 0 && fdatasync(file) == 0) || fail_errno(error, "cannot write %s", name);
     if (file >= 0)
         close(file);
@@ -147,7 +181,7 @@ bool staging_commit(Staging *staging, Error *error) {
     TextList names = {0};
     bool committed = list_folder(staging->folder, &names) || fail_errno(error, "%s", staging->folder);
     for (size_t i = 0; committed && i < names.count; i++)
-        committed = flush_file(staging, names.items[i], error) && check_name(staging, names.items[i], error);
+        committed = finish_file(staging, names.items[i], error) && check_name(staging, names.items[i], error);
     for (size_t i = 0; committed && i < names.count; i++)
         committed = move_file(staging, names.items[i], error);
     text_list_free(&names);
@@ -161,8 +195,7 @@ bool staging_commit(Staging *staging, Error *error) {
 void staging_close(Staging *staging) {
     if (staging->folder) {
         remove_tree(staging->folder);
-        if (staging->lock >= 0)
-            close(staging->lock);
+        close(staging->lock);
     }
     if (staging->made_destination && staging->destination)
         rmdir(staging->destination);
