@@ -1,3 +1,4 @@
+import gc
 import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
@@ -77,9 +78,15 @@ def geopandas_frame(source: Any) -> "geopandas.GeoDataFrame":
 
     # pandas would turn ids with nulls into floats, which cannot hold them all.
     types = {pyarrow.int64(): pandas.Int64Dtype()}
-    return geopandas.GeoDataFrame.from_arrow(
-        pyarrow.table(source), to_pandas_kwargs={"types_mapper": types.get}
-    )
+    table = pyarrow.table(source)
+    # So many new geometries would set off collection after collection, with nothing to find.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return geopandas.GeoDataFrame.from_arrow(table, to_pandas_kwargs={"types_mapper": types.get})
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def read_osm(

@@ -1,4 +1,5 @@
 import errno
+import gc
 import itertools
 import pickle
 import shutil
@@ -137,6 +138,14 @@ def test_a_wrong_option_is_a_value_error(town, options, message):
 def test_a_filter_or_layer_that_is_not_text_is_a_type_error(town, options):
     with pytest.raises(TypeError, match="must be text"):
         selion.read_osm(town, **options)
+
+
+@pytest.mark.parametrize("collecting", [False, True])
+def test_a_frame_leaves_the_garbage_collector_as_it_was(town, request, collecting):
+    request.addfinalizer(gc.enable)
+    (gc.enable if collecting else gc.disable)()
+    selion.read_osm(town, "points").to_geopandas()
+    assert gc.isenabled() == collecting
 
 
 def test_features_can_be_pickled(town):
