@@ -36,17 +36,6 @@ Contact contact_of_edges(Xy a, Xy b, Xy c, Xy d, double margin) {
     return sides & SIDE_UNSURE ? CONTACT_UNSURE : 0;
 }
 
-static inline double squared_distance(Xy point, Xy from, Xy to) {
-    double dx = to.x - from.x, dy = to.y - from.y, px = point.x - from.x, py = point.y - from.y;
-    /* An edge of no length gives NaN, which becomes 0. */
-    double along = (px * dx + py * dy) / (dx * dx + dy * dy);
-    along = MAX(along, 0);
-    along = MIN(along, 1);
-    px -= along * dx;
-    py -= along * dy;
-    return px * px + py * py;
-}
-
 static Contact nearness_of_edges(Xy a, Xy b, Xy c, Xy d, const Limits *limits) {
     double from_a = squared_distance(a, c, d), from_b = squared_distance(b, c, d);
     double from_c = squared_distance(c, a, b), from_d = squared_distance(d, a, b);
@@ -74,21 +63,38 @@ static inline unsigned test_contact(void *margin, Edge first, Edge second) {
     return contact_of_edges(first.from, first.to, second.from, second.to, *(double *)margin);
 }
 
+static inline bool run_may_meet_box(const Shape *shape, const Run *run, Box box, double margin) {
+    for (uint32_t i = 0; i < edge_count(run); i++) {
+        Edge edge = edge_of(shape, run, i);
+        if (BOXES_INTERSECT(box_of_segment(edge.from, edge.to), box) &&
+            line_meets_box(edge.from, edge.to, box, 2 * margin))
+            return true;
+    }
+    return false;
+}
+
+bool shape_may_meet_box(const Shape *shape, Box box) {
+    const Outline *outline = shape->outline;
+    double margin = margin_in(box_merge(outline->box, box));
+    if (!outline->is_regular || outline->has_polygons || !(margin_in(box) < MAX_REGULAR_ORDINATE * 0x1p-46))
+        return true;
+    box = box_grow(box, margin + DISTANCE_TOLERANCE);
+    RtreeSearch runs;
+    outline_search(outline, box, &runs);
+    for (uint32_t i; rtree_next(&runs, &i);)
+        if (run_may_meet_box(shape, &outline_runs(outline)[i], box, margin))
+            return true;
+    return false;
+}
+
 /* A few long edges have a box that holds much which they never come near. */
 static inline bool passes_by(const Shape *shape, Box small, double margin) {
     enum { MUCH_LARGER = 8 };
     const Outline *outline = shape->outline;
-    if (outline->run_count > 1 || outline->box.max_x - outline->box.min_x <
-                                      MUCH_LARGER * (small.max_x - small.min_x + small.max_y - small.min_y))
-        return false;
-    const Run *run = outline_runs(outline);
-    for (uint32_t i = 0; i < edge_count(run); i++) {
-        Edge edge = edge_of(shape, run, i);
-        if (BOXES_INTERSECT(box_of_segment(edge.from, edge.to), small) &&
-            line_meets_box(edge.from, edge.to, small, 2 * margin))
-            return false;
-    }
-    return true;
+    return outline->run_count == 1 &&
+           outline->box.max_x - outline->box.min_x >=
+               MUCH_LARGER * (small.max_x - small.min_x + small.max_y - small.min_y) &&
+           !run_may_meet_box(shape, outline_runs(outline), small, margin);
 }
 
 unsigned find_contacts(const Shape *first, const Shape *second, unsigned enough, StopFlag stop) {

@@ -20,6 +20,9 @@ typedef const volatile sig_atomic_t *StopFlag;
 
 Contact contact_of_edges(Xy a, Xy b, Xy c, Xy d, double margin);
 
+/* False only if the shape surely has no point in the box. Its outline need not be regular. */
+bool shape_may_meet_box(const Shape *shape, Box box);
+
 /* Gathers crossings and touches until it has found one of the bits of enough. */
 unsigned find_contacts(const Shape *first, const Shape *second, unsigned enough, StopFlag stop);
 

@@ -28,6 +28,11 @@ static inline size_t rtree_node_count(uint32_t items) {
     return nodes;
 }
 
+/* There must be an item. */
+static inline const RtreeNode *rtree_root(const RtreeNode *nodes, uint32_t items) {
+    return nodes + rtree_node_count(items) - 1;
+}
+
 /* Fills in where each level starts, and returns the root's level. There must be an item. */
 static inline int rtree_levels(const RtreeNode *nodes, uint32_t items, const RtreeNode **levels) {
     int level = 0;

@@ -33,6 +33,17 @@ static inline bool is_one_side(unsigned sides) {
     return sides == SIDE_LEFT || sides == SIDE_RIGHT;
 }
 
+static inline double squared_distance(Xy point, Xy from, Xy to) {
+    double dx = to.x - from.x, dy = to.y - from.y, px = point.x - from.x, py = point.y - from.y;
+    /* An edge of no length gives NaN, which becomes 0. */
+    double along = (px * dx + py * dy) / (dx * dx + dy * dy);
+    along = MAX(along, 0);
+    along = MIN(along, 1);
+    px -= along * dx;
+    py -= along * dy;
+    return px * px + py * py;
+}
+
 /* Whether the line through two points comes within the margin of a box. */
 static inline bool line_meets_box(Xy from, Xy to, Box box, double margin) {
     double dx = to.x - from.x, dy = to.y - from.y;

@@ -1,11 +1,17 @@
-/* Plane boxes for geographies, so that one R-tree serves them too. */
+/* Geographies: plane boxes, so that one R-tree serves them too, and the relation of a point to what is near.
+ */
 #ifndef SELION_GEOM_SPHERE_H
 #define SELION_GEOM_SPHERE_H
 
-#include "geom/geometry.h"
+#include "geom/relate.h"
 
 /* The range of longitude (x, in radians) and of the sine of latitude (y) of all points within an angle of a
  * geography that is not empty. One that reaches a pole or the antimeridian spans every longitude. */
 Box sphere_box(const Geometry *geography, double angle);
+Box sphere_box_of_point(Xy degrees, double angle);
+
+/* Whether a geography on WGS 84, or on its mean sphere, comes within so many metres of a point. Unsure for a
+ * near-tie, near a pole, and for a geography that reaches more than two degrees from the point. */
+Verdict sphere_is_near(const Geometry *geography, Xy point, double metres, bool use_spheroid);
 
 #endif

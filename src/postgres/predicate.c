@@ -7,9 +7,6 @@
 #include "geom/sphere.h"
 #include "postgres/predicate.h"
 
-/* PostGIS's own index search turns metres into an angle with this radius and 1% to spare. */
-#define RADIANS_PER_METRE (1.01 / 6371008.7714)
-
 // clang-format off
 #define PLANE(name, ...) {{EXTENSION_POSTGIS, name, {TYPE_GEOMETRY, TYPE_GEOMETRY}}, PREDICATE_PLANE, __VA_ARGS__}
 #define SPHERE(name, ...) {{EXTENSION_POSTGIS, name, {TYPE_GEOGRAPHY, TYPE_GEOGRAPHY}}, PREDICATE_SPHERE, __VA_ARGS__}
@@ -66,16 +63,51 @@ static bool round_box(Box exact, FloatBox *box) {
     return true;
 }
 
+enum { WGS84_SRID = 4326 };
+
+/* Has PostGIS measure a short way north from the equator, where a spheroid is curved most. */
+static double measure_radius(const Operand *geography) {
+    static CatalogFunction distance = {
+        EXTENSION_POSTGIS, "st_distance", {TYPE_GEOGRAPHY, TYPE_GEOGRAPHY, BOOLOID}};
+    enum { GEODETIC_VERSION_2 = 0x48 };
+    const uint8 *srid = geography->shape.bytes;
+    struct {
+        uint32 length;
+        uint8 srid_and_flags[4];
+        uint32 type, count;
+        Xy at;
+    } from = {0, {srid[0], srid[1], srid[2], GEODETIC_VERSION_2}, GEOMETRY_POINT, 1}, to;
+    SET_VARSIZE(&from, sizeof from);
+    to = from;
+    to.at.y = 1;
+    return DatumGetFloat8(OidFunctionCall3(catalog_function(&distance), PointerGetDatum(&from),
+                                           PointerGetDatum(&to), BoolGetDatum(true))) *
+           (180 / M_PI);
+}
+
+/* The largest angle that so many metres can span on the geography's planet. */
+static double angle_of(const Operand *geography, double metres) {
+    static int32 srid = WGS84_SRID;
+    static double radius = 6335439;
+    if (UNLIKELY(operand_srid(geography) != srid) && metres > 0) {
+        radius = measure_radius(geography);
+        srid = operand_srid(geography);
+    }
+    return 1.001 * metres / radius;
+}
+
 bool predicate_box_of_any(const Predicate *predicate, Operand *operand, double distance, FloatBox *box) {
     if (LIKELY(predicate->kind != PREDICATE_SPHERE && !predicate_has_distance(predicate)))
         return operand_box(operand, box) != BOX_NONE;
     /* A negative distance must reach PostGIS, which raises the error. */
     double reach = MAX(distance, 0);
     if (predicate->kind == PREDICATE_SPHERE) {
+        if (operand_is_point(operand))
+            return round_box(sphere_box_of_point(operand->shape.point, angle_of(operand, reach)), box);
         Geometry geography;
         operand_read(operand, &geography);
         return !geometry_is_empty(&geography) &&
-               round_box(sphere_box(&geography, reach * RADIANS_PER_METRE), box);
+               round_box(sphere_box(&geography, angle_of(operand, reach)), box);
     }
     if (operand_box(operand, box) == BOX_NONE)
         return false;
@@ -92,6 +124,22 @@ Verdict compare_boxes(const Operand *first, const Operand *second) {
     if (operand_box(first, &first_box) != BOX_EXACT || operand_box(second, &second_box) != BOX_EXACT)
         return VERDICT_UNSURE;
     return BOXES_INTERSECT(first_box, second_box) ? VERDICT_YES : VERDICT_NO;
+}
+
+Verdict compare_geographies(const Tester *tester, const Operand *first, const Operand *second,
+                            double distance) {
+    const Predicate *predicate = tester->predicate;
+    bool is_cover = predicate->relation == RELATION_COVERS;
+    bool is_first_point = is_cover ? predicate->is_reversed : operand_is_point(first);
+    const Operand *point = is_first_point ? first : second, *other = is_first_point ? second : first;
+    if (!operand_is_point(point) || operand_srid(first) != WGS84_SRID || operand_srid(second) != WGS84_SRID)
+        return VERDICT_UNSURE;
+    Geometry geography;
+    operand_read(other, &geography);
+    if (is_cover && !geometry_is_only(&geography, POLYGON_TYPES))
+        return VERDICT_UNSURE;
+    return sphere_is_near(&geography, point->shape.point, predicate_has_distance(predicate) ? distance : 0,
+                          tester->use_spheroid);
 }
 
 Tester *tester_create(Oid function) {

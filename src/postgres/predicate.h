@@ -14,7 +14,7 @@
 typedef enum {
     PREDICATE_PLANE,  /* a relation between geometries */
     PREDICATE_BOXES,  /* && */
-    PREDICATE_SPHERE, /* a relation between geographies, which PostGIS always decides */
+    PREDICATE_SPHERE, /* a relation between geographies */
 } PredicateKind;
 
 typedef struct {
@@ -65,6 +65,8 @@ typedef struct {
 Tester *tester_create(Oid function);
 
 Verdict compare_boxes(const Operand *first, const Operand *second);
+Verdict compare_geographies(const Tester *tester, const Operand *first, const Operand *second,
+                            double distance);
 bool fallback_run(Tester *tester, Operand *first, Operand *second, double distance);
 
 /* The function's result for arguments that are not null, or its error. It may allocate in the current memory
@@ -74,7 +76,9 @@ static inline bool tester_run(Tester *tester, Operand *first, Operand *second, d
     Verdict verdict = VERDICT_UNSURE;
     if (predicate->kind == PREDICATE_BOXES) {
         verdict = compare_boxes(first, second);
-    } else if (predicate->kind == PREDICATE_PLANE && operand_srid(first) == operand_srid(second)) {
+    } else if (predicate->kind == PREDICATE_SPHERE) {
+        verdict = compare_geographies(tester, first, second, distance);
+    } else if (operand_srid(first) == operand_srid(second)) {
         const Shape *from = operand_shape(predicate->is_reversed ? second : first);
         const Shape *to = operand_shape(predicate->is_reversed ? first : second);
         verdict = relate(predicate->relation, from, to, distance, &InterruptPending);

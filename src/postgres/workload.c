@@ -35,12 +35,13 @@ static double toast_pages(Oid table) {
     return pages;
 }
 
-static bool is_point_typmod(int32 typmod) {
+bool is_declared_point(const Node *expression) {
+    int32 typmod = exprTypmod(expression);
     return typmod >= 0 && (typmod >> 2 & 0x3f) == GEOMETRY_POINT;
 }
 
 static double column_vertices(PlannerInfo *root, const Var *column) {
-    if (is_point_typmod(column->vartypmod))
+    if (is_declared_point((const Node *)column))
         return 1;
     if (column->varlevelsup > 0 || IS_SPECIAL_VARNO(column->varno) || column->varattno <= 0)
         return UNKNOWN_VERTICES;

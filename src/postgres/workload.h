@@ -11,6 +11,8 @@ static inline Cost workload_cost(double nanoseconds) {
     return nanoseconds / NANOSECONDS_PER_COST;
 }
 
+bool is_declared_point(const Node *expression);
+
 /* The mean number of vertices of a geometry or geography expression, values in TOAST included. A column's
  * comes from its statistics, its type or the size of its table; a function's from its arguments. */
 double workload_vertices(PlannerInfo *root, Node *expression);

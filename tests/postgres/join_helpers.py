@@ -14,6 +14,10 @@ RELATIONS = [
 ]
 
 
+def pairs(condition):
+    return f"SELECT a.id, b.id FROM a JOIN b ON {condition}"
+
+
 def plan_nodes(node):
     yield node
     for child in node.get("Plans", []):

@@ -6,15 +6,11 @@ from random import Random
 import psycopg
 import pytest
 
-from join_helpers import RELATIONS, Grid, check, joins, load, measured_join, rows, stock_rows
+from join_helpers import RELATIONS, Grid, check, joins, load, measured_join, pairs, rows, stock_rows
 from plans import use_workers
 
 SEED = int(os.environ.get("SELION_SEED", "1"))
 BOXES = "a.geom && b.geom"
-
-
-def pairs(condition):
-    return f"SELECT a.id, b.id FROM a JOIN b ON {condition}"
 
 
 def distances(scale=1):
@@ -320,49 +316,6 @@ def test_mixed_srids(db):
     assert check(db, pairs("ST_SRID(a.geom) >= ST_SRID(b.geom) AND " + RELATIONS[0]))
     load(db, "a", ["SRID=3857;POINT(1 1)", "SRID=3857;POINT(9 9)"] * 50)
     assert check(db, pairs(BOXES))
-
-
-def test_geography_at_poles_and_antimeridian(db):
-    random = Random(SEED)
-
-    def place(centre):
-        longitude, latitude = centre[0] + random.uniform(-1, 1) * centre[2], centre[1] + random.uniform(-1, 1)
-        return f"{(longitude + 180) % 360 - 180} {max(-89.9, min(90, latitude))}"
-
-    def draw():
-        centre = random.choice(
-            [(180, 0, 1), (-180, 65, 2), (0, 89.3, 180), (0, -89.3, 180), (9, 47, 1), (90, 0, 1)]
-        )
-        a, b, c = (place(centre) for _ in range(3))
-        shapes = [f"POINT({a})"] * 3 + [
-            f"LINESTRING({a},{b})",
-            f"LINESTRING({a},{b},{c})",
-            f"POLYGON(({a},{b},{c},{a}))",
-        ]
-        return "SRID=4326;" + random.choice(shapes if abs(centre[1]) < 80 else shapes[:5])
-
-    for table in "ab":
-        extremes = [
-            "POINT(180 0)",
-            "POINT(-180 0)",
-            "LINESTRING(-80 60, 80 60)",
-            "POINT(0 84.3)",
-            "POINT EMPTY",
-        ]
-        load(
-            db,
-            table,
-            [*(draw() for _ in range(90)), *(f"SRID=4326;{text}" for text in extremes)],
-            only_valid=False,
-        )
-    assert check(db, pairs("ST_DWithin(a.geom::geography, b.geom::geography, 30000)"), workers=[0, 4])
-    for table in "ab":
-        db.execute(f"ALTER TABLE {table} ALTER geom TYPE geography")
-    for distance in ["0", "60000, false", "a.id * 1000", "b.id * 1000", "15000000"]:
-        assert check(db, pairs(f"ST_DWithin(a.geom, b.geom, {distance})"), workers=[0])
-    assert check(db, pairs("ST_Intersects(a.geom, b.geom)"))
-    join = measured_join(db, pairs("ST_DWithin(a.geom, b.geom, 1000)"))
-    assert join["Candidates"] < 95 * 95 / 5
 
 
 @pytest.mark.parametrize("scale", [1, 0.1, 1e-7])

@@ -82,6 +82,9 @@ QUERIES = {
     "placeholders": f"""SELECT c.id, s.* FROM third c LEFT JOIN
                         (SELECT 1 AS one, coalesce(a.id, b.id) AS id, coalesce(a.geom, b.geom) AS geom
                          FROM small a JOIN large b ON {ON}) s ON ST_Within(s.geom, c.geom)""",
+    "distance below a limit": """SELECT a.id, b.id FROM small a LEFT JOIN large b
+                                 ON ST_Distance(a.geom, b.geom) < 1 WHERE a.id < 60""",
+    "limit above a distance": "SELECT a.id, b.id FROM small a JOIN third b ON 2 >= ST_Distance(b.geom, a.geom)",
     "whole rows": f"SELECT a::text, b.ctid, b.tableoid FROM small a JOIN large b ON {ON}",
     "subquery in a clause": f"""SELECT a.id, b.id FROM small a JOIN third b
                                 ON {ON}
@@ -285,6 +288,9 @@ def test_row_security_and_privileges(db):
         "ST_DWithin(a.geom, b.geom, random())",
         f"{ON} OR a.id = b.id",
         f"NOT {ON}",
+        "ST_Distance(a.geom, b.geom) > 1",
+        "ST_Distance(a.geom, b.geom) < 'NaN'",
+        "ST_Distance(a.geom, b.geom) < a.id - 9",
         "pg_temp.st_intersects(a.geom, b.geom)",
         f"a.id = b.id AND {ON}",
     ],

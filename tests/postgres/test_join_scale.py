@@ -140,6 +140,79 @@ def test_rows_near_the_build_side_through_an_expression_index(db):
     assert measured_join(db, query)["Spill"] > 0
 
 
+def rows_read(db, query):
+    scans = [node for node in explain(db, query, "ANALYZE") if node["Node Type"] == "Bitmap Heap Scan"]
+    return sum(scan["Actual Rows"] * scan["Actual Loops"] for scan in scans)
+
+
+def test_rows_near_the_build_side_in_every_partition(db):
+    db.execute(
+        """CREATE TABLE parts (id int, geom geometry) PARTITION BY RANGE (id);
+           CREATE TABLE early (geom geometry, id int);
+           ALTER TABLE parts ATTACH PARTITION early FOR VALUES FROM (0) TO (9000);
+           CREATE TABLE late PARTITION OF parts DEFAULT PARTITION BY HASH (id);
+           CREATE TABLE late0 PARTITION OF late FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+           CREATE TABLE late1 PARTITION OF late FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+           INSERT INTO parts SELECT * FROM points WHERE id < 30000; CREATE INDEX ON parts USING gist (geom);
+           ANALYZE parts; SET enable_nestloop = off"""
+    )
+    for rest in ["", "AND b.id < 5000", "AND b.id > (SELECT 9999)"]:
+        query = f"SELECT a.id, b.id FROM squares a JOIN parts b ON {ON} WHERE a.id < 200 {rest}"
+        assert check(db, query, workers=[0, 2])
+        assert 0 < rows_read(db, query) < 300
+    assert check(
+        db,
+        f"SELECT n, (SELECT count(*) FROM few a JOIN parts b ON {ON} AND b.id > n) FROM generate_series(0, 20000, 10000) n",
+    )
+
+
+@pytest.mark.parametrize("count", [1, 20])
+def test_only_the_rows_along_a_line_are_read(db, count):
+    db.execute(
+        f"""CREATE TEMP TABLE rivers AS SELECT id, ST_Segmentize(
+                ST_MakeLine(ST_Point(id * 2, 0), ST_Point(200, 200 - id * 2)), id * 3) AS geom
+            FROM generate_series(1, {count}) id;
+            CREATE TEMP TABLE spots AS SELECT id, geom::geometry(Point) FROM points WHERE id < 20000;
+            CREATE INDEX ON spots USING gist (geom); ANALYZE rivers, spots"""
+    )
+    for table, on in [("squares", ON), ("spots", "ST_DWithin(a.geom, b.geom, 1)")]:
+        query = f"SELECT a.id, b.id FROM rivers a JOIN {table} b ON {on}"
+        found = {row for _, row in check(db, query)}
+        assert 0 < len(found) <= rows_read(db, query) <= len(found) * 2
+
+
+def test_lossy_bitmap_under_a_condition_without_columns(db):
+    """Version 15 puts a node for that condition above the scan."""
+    query = f"""SELECT count(b.id) FROM squares a
+                LEFT JOIN (SELECT * FROM sparse WHERE now() > 'epoch') b ON {ON} WHERE a.id < 12000"""
+    db.execute(
+        """CREATE TABLE sparse WITH (fillfactor = 10) AS SELECT * FROM points WHERE id < 20000;
+           CREATE INDEX ON sparse USING gist (geom); ANALYZE sparse;
+           SET work_mem = '64kB'; SET enable_nestloop = off; SET enable_seqscan = off"""
+    )
+    check(db, query, workers=[0])
+    assert any(node.get("Lossy Heap Blocks") for node in explain(db, query, "ANALYZE"))
+
+
+def test_two_rows_that_were_never_analyzed_get_no_workers(db):
+    db.execute("CREATE TABLE two AS SELECT * FROM few LIMIT 2")
+    assert not joins(db, f"SELECT count(*) FROM two a JOIN two b ON {ON}")[0]["Parallel Aware"]
+
+
+def test_remembered_estimates_follow_the_statistics(db):
+    """Nothing is sampled in a serializable transaction, so PostGIS's estimate stands."""
+    query = f"SELECT FROM moved a JOIN squares b ON {ON}"
+    db.execute("CREATE TABLE moved AS TABLE few; SET default_transaction_isolation = serializable")
+    estimates = []
+    for reach in [0, 300]:
+        db.execute(f"UPDATE moved SET geom = ST_Expand(geom, {reach}); ANALYZE moved")
+        for enabled in ["on", "on", "off"]:
+            db.execute(f"SET selion.enabled = {enabled}")
+            estimates.append(explain(db, query)[0]["Plan Rows"])
+    assert estimates == [estimates[2]] * 3 + [estimates[5]] * 3
+    assert estimates[2] < estimates[5]
+
+
 def test_unordered_rows_against_a_large_index(db):
     """The probe rows are sorted in batches."""
     query = """SELECT count(*), count(b.id), sum(a.id * 3.0 + b.id)
@@ -151,8 +224,9 @@ def test_unordered_rows_against_a_large_index(db):
 
 def test_spill_after_a_wrong_estimate(db):
     misjudged = "(SELECT * FROM squares WHERE id % 1 = 0 AND id % 2 = 0)"
-    query = f"SELECT a.id, b.id FROM points a LEFT JOIN {misjudged} b ON {ON}"
-    expected = stock_rows(db, f"SELECT a.id, b.id FROM points a LEFT JOIN squares b ON {ON}")
+    digest = "SELECT count(*), count(b.id), sum(hashtext(a.id || ' ' || coalesce(b.id, 0)))"
+    query = f"{digest} FROM points a LEFT JOIN {misjudged} b ON {ON}"
+    expected = stock_rows(db, f"{digest} FROM points a LEFT JOIN squares b ON {ON}")
     db.execute("SET selion.join_memory = '512kB'; SET enable_nestloop = off")
     check(db, query, workers=[0, 4], expected=expected)
     join = measured_join(db, query)

@@ -104,6 +104,9 @@ static void open_index(JoinIndex *index) {
     for (uint32 i = 0; i < shared->bucket_count; i++)
         rtree_set(index->bucket_tree, i, index->buckets[i].box);
     index->box = rtree_finish(index->bucket_tree, shared->bucket_count);
+    index->top = rtree_root(index->bucket_tree, shared->bucket_count);
+    if (shared->bucket_count == 1 && shared->total.rows > 0 && !shared->is_in_file)
+        index->top = rtree_root(index_view(index, 0).tree, (uint32)shared->total.rows);
     index->is_built = true;
 }
 

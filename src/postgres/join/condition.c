@@ -1,12 +1,14 @@
 /* Finds the spatial condition among a join's clauses. */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 
 #include "postgres/join/request.h"
-#include "postgres/module.h"
 
 enum { BOTH = NEITHER + 1 };
 
@@ -23,10 +25,46 @@ static bool is_filter(const Request *request, const RestrictInfo *clause) {
     return IS_OUTER_JOIN(request->type) && RINFO_IS_PUSHED_DOWN(clause, request->relation->relids);
 }
 
+/* The ST_DWithin that goes with this measure of distance, if it is one. */
+static Oid within_function(Oid measure) {
+    static CatalogFunction pairs[][2] = {
+        {{EXTENSION_POSTGIS, "st_distance", {TYPE_GEOMETRY, TYPE_GEOMETRY}},
+         {EXTENSION_POSTGIS, "st_dwithin", {TYPE_GEOMETRY, TYPE_GEOMETRY, FLOAT8OID}}},
+        {{EXTENSION_POSTGIS, "st_distance", {TYPE_GEOGRAPHY, TYPE_GEOGRAPHY, BOOLOID}},
+         {EXTENSION_POSTGIS, "st_dwithin", {TYPE_GEOGRAPHY, TYPE_GEOGRAPHY, FLOAT8OID, BOOLOID}}},
+    };
+    for (size_t i = 0; measure >= FirstNormalObjectId && i < lengthof(pairs); i++)
+        if (measure == catalog_function(&pairs[i][0]) && catalog_may_execute(catalog_function(&pairs[i][1])))
+            return catalog_function(&pairs[i][1]);
+    return InvalidOid;
+}
+
+/* The clause, or for "ST_Distance(a, b) < 5" the ST_DWithin that finds its candidates. */
+static Node *call_of(const RestrictInfo *clause) {
+    Node *test = (Node *)clause->clause;
+    Oid order = IsA(test, OpExpr) ? call_function(test) : InvalidOid;
+    bool is_reversed = order == F_FLOAT8GT || order == F_FLOAT8GE;
+    if (!is_reversed && order != F_FLOAT8LT && order != F_FLOAT8LE)
+        return test;
+    Node *measure = list_nth(call_arguments(test), is_reversed);
+    Const *limit = list_nth(call_arguments(test), !is_reversed);
+    Oid within = is_call(measure) ? within_function(call_function(measure)) : InvalidOid;
+    if (!OidIsValid(within) || !IsA(limit, Const) || limit->constisnull ||
+        !(DatumGetFloat8(limit->constvalue) >= 0 && isfinite(DatumGetFloat8(limit->constvalue))))
+        return test;
+    List *arguments = list_copy(call_arguments(measure));
+    limit = copyObject(limit);
+    /* Between geographies, ST_Distance rounds and may take another way to its result. */
+    if (list_length(arguments) > 2)
+        limit->constvalue = Float8GetDatum(DatumGetFloat8(limit->constvalue) * 1.01 + 0.01);
+    return (Node *)makeFuncExpr(within, BOOLOID, list_insert_nth(arguments, 2, limit), InvalidOid, InvalidOid,
+                                COERCE_EXPLICIT_CALL);
+}
+
 /* The clause's predicate, if each argument can be computed once per row of one input. */
 static const Predicate *usable_predicate(const Request *request, const RestrictInfo *clause) {
-    Node *call = (Node *)clause->clause;
-    if (!(IsA(call, FuncExpr) || IsA(call, OpExpr)) || is_filter(request, clause))
+    Node *call = call_of(clause);
+    if (!is_call(call) || is_filter(request, clause))
         return NULL;
     const Predicate *predicate = predicate_find(call_function(call));
     if (!predicate || contain_volatile_functions(call) || contain_subplans(call))
@@ -44,7 +82,7 @@ static const Predicate *usable_predicate(const Request *request, const RestrictI
 }
 
 static bool has_same_keys(const RestrictInfo *first, const RestrictInfo *second) {
-    List *a = call_arguments((Node *)first->clause), *b = call_arguments((Node *)second->clause);
+    List *a = call_arguments(call_of(first)), *b = call_arguments(call_of(second));
     return (equal(linitial(a), linitial(b)) && equal(lsecond(a), lsecond(b))) ||
            (equal(linitial(a), lsecond(b)) && equal(lsecond(a), linitial(b)));
 }
@@ -113,7 +151,7 @@ static bool sort_other_clauses(Request *request) {
     foreach (cell, tests) {
         if (lfirst(cell) == request->condition)
             list = &request->after;
-        else
+        if (lfirst(cell) != request->condition || is_implied(request))
             *list = lappend(*list, lfirst(cell));
     }
     return true;
@@ -121,9 +159,10 @@ static bool sort_other_clauses(Request *request) {
 
 bool find_condition(Request *request) {
     choose_condition(request);
-    if (!request->condition || !module_active())
+    if (!request->condition)
         return false;
-    List *arguments = call_arguments((Node *)request->condition->clause);
+    request->call = call_of(request->condition);
+    List *arguments = call_arguments(request->call);
     request->first_input = input_of(request, linitial(arguments));
     request->keys[request->first_input] = linitial(arguments);
     request->keys[!request->first_input] = lsecond(arguments);

@@ -58,7 +58,7 @@ static double stored_bytes(const Request *request, int input) {
 
 static double own_pair(const Request *request) {
     double vertices = Min(request->vertices[LEFT], request->vertices[RIGHT]);
-    if (request->predicate->kind == PREDICATE_SPHERE)
+    if (request->predicate->kind == PREDICATE_SPHERE && vertices > 1)
         return STOCK_PAIR + vertices * STOCK_PAIR_VERTEX;
     return PAIR + vertices * (traces_edges(request) ? TRACED_VERTEX : PAIR_VERTEX);
 }

@@ -84,26 +84,6 @@ File index_file(JoinIndex *index) {
     return index->file;
 }
 
-bool index_meets_bucket(const JoinIndex *index, FloatBox box) {
-    RtreeSearch buckets;
-    rtree_search(&buckets, index->bucket_tree, index->shared->bucket_count, box);
-    return rtree_next_leaf(&buckets);
-}
-
-bool index_meets(const JoinIndex *index, FloatBox box) {
-    RtreeSearch buckets, rows;
-    rtree_search(&buckets, index->bucket_tree, index->shared->bucket_count, box);
-    for (uint32 number; rtree_next(&buckets, &number);) {
-        if (index->shared->is_in_file)
-            return true;
-        BucketView bucket = index_view(index, number);
-        rtree_search(&rows, bucket.tree, bucket.row_count, box);
-        if (rtree_next_leaf(&rows))
-            return true;
-    }
-    return false;
-}
-
 BucketView index_load_bucket(JoinIndex *index, uint32 number) {
     Bucket *bucket = &index->buckets[number];
     if (!index->shared->is_in_file)

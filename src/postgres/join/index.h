@@ -75,6 +75,7 @@ typedef struct {
     bool is_built, is_builder; /* one participant is the builder, and counts the index in EXPLAIN */
     Bucket *buckets;
     RtreeNode *bucket_tree;
+    const RtreeNode *top; /* the highest node that divides the rows */
     FloatBox box;
     char *memory;
     pg_atomic_uint32 *matches;
@@ -129,10 +130,6 @@ File index_file(JoinIndex *index);
 /* Reads the build input together with the other participants, and returns once the index is complete.
  * If a probe input is given, it is first peeked at: without a row there, no argument is computed. */
 void index_build(JoinIndex *index, Input *input, Input *probe);
-
-bool index_meets_bucket(const JoinIndex *index, FloatBox box);
-/* Whether the box meets a row's. For an index in a file, a bucket's will do. */
-bool index_meets(const JoinIndex *index, FloatBox box);
 
 /* From a file, this replaces the bucket that was loaded before. */
 BucketView index_load_bucket(JoinIndex *index, uint32 number);

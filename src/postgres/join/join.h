@@ -36,20 +36,25 @@ enum {
 enum {
     SETTING_PROBE_KEPT, /* how many leading columns are needed beyond the predicate's arguments */
     SETTING_BUILD_KEPT,
-    SETTING_JOIN_TYPE,      /* JOIN_INNER, JOIN_LEFT, JOIN_SEMI or JOIN_ANTI */
-    SETTING_LEFT_SIDE,      /* the side that is that type's left input */
-    SETTING_FIRST_SIDE,     /* the side that gives the predicate's first argument */
-    SETTING_DISTANCE_SIDE,  /* the side whose boxes grow by the distance */
-    SETTING_PARTIAL_BUILD,  /* whether the participants share the build input out between them */
-    SETTING_LACKS_BOX_TEST, /* whether stock has neither an index nor && to keep pairs from the predicate */
-    SETTING_NARROWS_PROBE,  /* whether the probe input is a bitmap scan that wants the build side's boxes */
-    SETTING_PROBE_TABLE,    /* for the choice of WHOLE_PROBE: where the key is, */
+    SETTING_JOIN_TYPE,        /* JOIN_INNER, JOIN_LEFT, JOIN_SEMI or JOIN_ANTI */
+    SETTING_LEFT_SIDE,        /* the side that is that type's left input */
+    SETTING_FIRST_SIDE,       /* the side that gives the predicate's first argument */
+    SETTING_DISTANCE_SIDE,    /* the side whose boxes grow by the distance */
+    SETTING_PARTIAL_BUILD,    /* whether the participants share the build input out between them */
+    SETTING_LACKS_BOX_TEST,   /* whether stock has neither an index nor && to keep pairs from the predicate */
+    SETTING_NARROWS_PROBE,    /* whether the probe input is a bitmap scan that wants the build side's boxes */
+    SETTING_NARROWS_BY_EDGES, /* whether it may skip the rows whose boxes the build side's lines pass by */
+    SETTING_PROBE_TABLE,      /* for the choice of WHOLE_PROBE: where the key is, */
     SETTING_PROBE_COLUMN,
     SETTING_WHOLE_TIME, /* and the nanoseconds that it takes for each row of the table */
     SETTING_COUNT,
 };
 
 /* A predicate's call is a function or an operator. */
+static inline bool is_call(const Node *node) {
+    return IsA(node, FuncExpr) || IsA(node, OpExpr);
+}
+
 static inline List *call_arguments(const Node *call) {
     return IsA(call, OpExpr) ? ((const OpExpr *)call)->args : ((const FuncExpr *)call)->args;
 }

@@ -12,13 +12,14 @@
 
 #include "postgres/join/request.h"
 
-enum { REMEMBERED_JOINS = 16 };
+enum { REMEMBERED_JOINS = 16, METRES_PER_DEGREE = 111000 };
 
 /* Planning a lookup must stay cheap, so a join's result is reused for a while, unless a table changes size.
  */
 typedef struct {
     Column columns[2];
     double distance;
+    int64 is_sphere; /* the distance is in degrees of latitude */
     TimestampTz sampled_at;
     Meetings meetings;
 } Remembered;
@@ -63,7 +64,7 @@ bool find_column(PlannerInfo *root, Node *expression, Column *found) {
         TargetEntry *output = get_tle_by_resno(relation->subroot->parse->targetList, column->varattno);
         return output && find_column(relation->subroot, (Node *)output->expr, found);
     }
-    *found = (Column){entry->relid, column->varattno, relation->pages};
+    *found = (Column){entry->relid, column->varattno, relation->pages, is_guess(relation)};
     return entry->rtekind == RTE_RELATION && (relation->amflags & AMFLAG_HAS_TID_RANGE) &&
            relation->pages > 0;
 }
@@ -77,29 +78,47 @@ static Meetings measure(const Remembered *join) {
     for (int i = 0; i < samples[0].count; i++) {
         FloatBox box = samples[0].boxes[i];
         Box grown = box_grow((Box){box.min_x, box.min_y, box.max_x, box.max_y}, join->distance);
+        if (join->is_sphere) {
+            double further = join->distance / Max(cos(box.min_y * (M_PI / 180)), 0.01) - join->distance;
+            grown.min_x -= further;
+            grown.max_x += further;
+        }
         for (int j = 0; j < samples[1].count; j++)
             meetings += BOXES_INTERSECT(grown, samples[1].boxes[j]);
     }
-    return (Meetings){meetings, samples[0].count * samples[1].count};
+    /* The rows that the planner expects but a table lacks meet nothing. */
+    int all = 1;
+    for (int i = 0; i < 2; i++)
+        all *= join->columns[i].is_guess ? SAMPLE_ROWS : samples[i].count;
+    return (Meetings){meetings, all};
 }
 
 static bool constant_distance(const Request *request, double *distance) {
     if (!predicate_has_distance(request->predicate))
         return true;
-    Const *argument = lthird(call_arguments((Node *)request->condition->clause));
+    Const *argument = lthird(call_arguments(request->call));
     if (!IsA(argument, Const) || argument->constisnull)
         return false;
-    *distance = DatumGetFloat8(argument->constvalue);
+    *distance = DatumGetFloat8(argument->constvalue) /
+                (request->predicate->kind == PREDICATE_SPHERE ? METRES_PER_DEGREE : 1);
     return true;
 }
 
+/* A cast to geography keeps the coordinates. */
+static Node *without_cast(Node *key) {
+    static CatalogFunction cast = {EXTENSION_POSTGIS, "geography", {TYPE_GEOMETRY}};
+    bool is_cast = IsA(key, FuncExpr) && call_function(key) == catalog_function(&cast);
+    return is_cast ? linitial(call_arguments(key)) : key;
+}
+
 bool sample_meetings(const Request *request, Meetings *meetings) {
-    Remembered join = {0};
-    if (request->predicate->kind == PREDICATE_SPHERE || !may_sample() ||
-        !constant_distance(request, &join.distance) ||
-        !find_column(request->root, request->keys[request->first_input], &join.columns[0]) ||
-        !find_column(request->root, request->keys[!request->first_input], &join.columns[1]))
+    Remembered join = {.is_sphere = request->predicate->kind == PREDICATE_SPHERE};
+    if (!may_sample() || !constant_distance(request, &join.distance))
         return false;
+    for (int i = 0; i < 2; i++)
+        if (!find_column(request->root, without_cast(request->keys[request->first_input ^ i]),
+                         &join.columns[i]))
+            return false;
     size_t key_size = offsetof(Remembered, sampled_at);
     Remembered *known =
         &remembered[hash_bytes((const unsigned char *)&join, (int)key_size) % REMEMBERED_JOINS];

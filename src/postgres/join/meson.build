@@ -18,9 +18,11 @@ extension_sources += files(
   'path.c',
   'plan.c',
   'probe.c',
+  'recall.c',
   'region.c',
   'rivals.c',
   'sample.c',
+  'sifter.c',
   'spool.c',
 )
 extension_sql += files('join.sql')

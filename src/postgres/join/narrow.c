@@ -8,9 +8,7 @@
  * sample of the table tells, and if they meet much of it the join reads all of it instead. */
 #include "postgres.h"
 
-#include "access/gist.h"
-#include "access/relscan.h"
-#include "access/skey.h"
+#include "access/relation.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "storage/bufmgr.h"
@@ -19,6 +17,7 @@
 
 #include "postgres/join/narrow.h"
 #include "postgres/join/sample.h"
+#include "postgres/join/sifter.h"
 #include "postgres/join/state.h"
 #include "postgres/module.h"
 
@@ -46,34 +45,40 @@ static ArrayType *box_array(FloatBox box) {
     return construct_array(&element, 1, catalog_type(TYPE_GEOMETRY), -1, false, TYPALIGN_DOUBLE);
 }
 
-/* Has the arguments of GiST's "consistent" function, with the join's index for a query. */
-static Datum entry_meets_index(PG_FUNCTION_ARGS) {
-    const GISTENTRY *entry = (const GISTENTRY *)PG_GETARG_POINTER(0);
-    const float *box = (const float *)DatumGetPointer(entry->key); /* PostGIS's box2df: x first, then y */
-    *(bool *)PG_GETARG_POINTER(4) = false;
-    PG_RETURN_BOOL(
-        box && index_meets((JoinIndex *)PG_GETARG_POINTER(1), (FloatBox){box[0], box[2], box[1], box[3]}));
+/* A node passes a rescan on to its inputs, except to those whose parameters have changed. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static void redirect_lookups(PlanState *node, Sifter *sifter) {
+    if (node->chgParam)
+        ExecReScan(node);
+    if (IsA(node, BitmapIndexScanState)) {
+        sifter_take_over(sifter, ((BitmapIndexScanState *)node)->biss_ScanDesc);
+    } else if (IsA(node, AppendState)) {
+        for (int i = 0; i < ((AppendState *)node)->as_nplans; i++)
+            redirect_lookups(((AppendState *)node)->appendplans[i], sifter);
+    } else if (outerPlanState(node)) {
+        redirect_lookups(outerPlanState(node), sifter);
+    }
 }
 
-static void start_bitmap_scan(SpatialJoin *join) {
+static void start_bitmap_scan(SpatialJoin *join, Sifter *sifter) {
     MemoryContext caller = MemoryContextSwitchTo(join->feed_context);
     ArrayType *boxes = box_array(join->index.box);
     MemoryContextSwitchTo(caller);
-    PlanState *lookup = join->inputs[PROBE].plan;
-    while (outerPlanState(lookup))
-        lookup = outerPlanState(lookup);
     PG_TRY();
     {
         offered_boxes = boxes;
-        for (PlanState *node = join->inputs[PROBE].plan; node; node = outerPlanState(node))
-            ExecReScan(node);
+        ExecReScan(join->inputs[PROBE].plan);
+        redirect_lookups(join->inputs[PROBE].plan, sifter);
     }
     PG_FINALLY();
     { offered_boxes = NULL; }
     PG_END_TRY();
-    ScanKey key = castNode(BitmapIndexScanState, lookup)->biss_ScanDesc->keyData;
-    key->sk_func.fn_addr = entry_meets_index;
-    key->sk_argument = PointerGetDatum(&join->index);
+}
+
+static bool meets_bucket(const JoinIndex *index, FloatBox box) {
+    RtreeSearch buckets;
+    rtree_search(&buckets, index->bucket_tree, index->shared->bucket_count, box);
+    return rtree_next_leaf(&buckets);
 }
 
 /* Taking a sample anew would double the time of a small join. */
@@ -94,34 +99,38 @@ static const Sample *recent_sample(const Column *column) {
     return &known->sample;
 }
 
-static ProbeChoice choose_by_sample(SpatialJoin *join) {
+static ProbeChoice choose_by_sample(SpatialJoin *join, const Sifter *sifter) {
     if (list_length(join->node.custom_ps) <= WHOLE_PROBE || !may_sample())
         return CHOICE_NARROW;
     JoinIndex *index = &join->index;
-    Relation table = RelationIdGetRelation((Oid)join->settings[SETTING_PROBE_TABLE]);
+    Relation table = relation_open((Oid)join->settings[SETTING_PROBE_TABLE], AccessShareLock);
     Column key = {RelationGetRelid(table), join->settings[SETTING_PROBE_COLUMN],
                   RelationGetNumberOfBlocks(table)};
     double table_rows = table->rd_rel->reltuples;
-    RelationClose(table);
+    relation_close(table, NoLock);
     const Sample *sample = recent_sample(&key);
-    double near = 0, found = 0;
-    for (int i = 0; i < sample->count; i++) {
-        near += index_meets_bucket(index, sample->boxes[i]) / (double)sample->count;
-        found += index_meets(index, sample->boxes[i]) / (double)sample->count;
-    }
+    int near_rows = 0, found_rows = 0;
+    for (int i = 0; i < sample->count; i++)
+        if (rtree_lanes(index->top, sample->boxes[i]) && meets_bucket(index, sample->boxes[i])) {
+            near_rows++;
+            found_rows += sifter_keeps(sifter, sample->boxes[i]);
+        }
+    double near = near_rows / Max(1.0, sample->count), found = found_rows / Max(1.0, sample->count);
     double visited = Min(near, visited_share((double)index->shared->total.rows, table_rows));
     double saved = (1 - found) * join->settings[SETTING_WHOLE_TIME] - found * BITMAP_FETCH;
     return bitmap_time(visited, found) < saved / index->shared->participants ? CHOICE_NARROW : CHOICE_WHOLE;
 }
 
 void narrow_probe(SpatialJoin *join) {
+    Sifter *sifter = MemoryContextAlloc(join->feed_context, sizeof(Sifter));
+    sifter_init(sifter, &join->index, join->settings[SETTING_NARROWS_BY_EDGES] ? &join->inputs[BUILD] : NULL);
     /* All participants must read the same input, so the first choice holds. */
     pg_atomic_uint32 *choice = &join->index.shared->probe_choice;
     uint32 open = CHOICE_OPEN;
     if (pg_atomic_read_u32(choice) == open)
-        pg_atomic_compare_exchange_u32(choice, &open, choose_by_sample(join));
+        pg_atomic_compare_exchange_u32(choice, &open, choose_by_sample(join, sifter));
     bool is_narrow = pg_atomic_read_u32(choice) == CHOICE_NARROW;
     join->inputs[PROBE].plan = list_nth(join->node.custom_ps, is_narrow ? PROBE : WHOLE_PROBE);
     if (is_narrow)
-        start_bitmap_scan(join);
+        start_bitmap_scan(join, sifter);
 }

@@ -4,10 +4,12 @@
 #include "access/stratnum.h"
 #include "catalog/pg_am.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
 #include "postgres/join/cost.h"
@@ -45,22 +47,73 @@ static Path *create_scan(PlannerInfo *root, IndexOptInfo *index, Node *key, int 
     return &create_bitmap_heap_path(root, index->rel, &lookups->path, NULL, 1, workers)->path;
 }
 
-IndexOptInfo *narrowing_index(const Request *request, int probe_input) {
+typedef struct {
+    IndexOptInfo *index;
+    Node *key;
+} IndexedKey;
+
+/* An index for the table or for each of its partitions. NIL if one has none. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the partitions
+static List *find_indexes(PlannerInfo *root, const RelOptInfo *table, Node *key) {
+    ListCell *cell;
+    if (!planner_rt_fetch(table->relid, root)->inh) {
+        foreach (cell, table->indexlist)
+            if (OidIsValid(overlap_operator(lfirst(cell), key))) {
+                IndexedKey *found = palloc(sizeof *found);
+                *found = (IndexedKey){lfirst(cell), key};
+                return list_make1(found);
+            }
+        return NIL;
+    }
+    List *all = NIL;
+    foreach (cell, root->append_rel_list) {
+        AppendRelInfo *link = lfirst(cell);
+        RelOptInfo *member = root->simple_rel_array[link->child_relid];
+        if (link->parent_relid != table->relid || !member || IS_DUMMY_REL(member))
+            continue;
+        List *found = find_indexes(root, member, adjust_appendrel_attrs(root, key, 1, &link));
+        if (!found)
+            return NIL;
+        all = list_concat(all, found);
+    }
+    return all;
+}
+
+List *narrowing_indexes(const Request *request, int probe_input) {
     RelOptInfo *table = request->inputs[probe_input];
     bool keeps_unmatched = probe_input == LEFT && (request->type == JOIN_LEFT || request->type == JOIN_ANTI);
     if (keeps_unmatched || !enable_bitmapscan || table->reloptkind != RELOPT_BASEREL ||
         request->distance_input == probe_input || request->inputs[!probe_input]->rows > table->tuples)
-        return NULL;
-    ListCell *cell;
-    foreach (cell, table->indexlist)
-        if (OidIsValid(overlap_operator(lfirst(cell), request->keys[probe_input])))
-            return catalog_may_execute(catalog_function(&build_boxes)) ? lfirst(cell) : NULL;
-    return NULL;
+        return NIL;
+    List *indexes = find_indexes(request->root, table, request->keys[probe_input]);
+    return indexes && catalog_may_execute(catalog_function(&build_boxes)) ? indexes : NIL;
 }
 
-Path *narrow_scan(const Request *request, int probe_input, int workers) {
-    Path *scan = create_scan(request->root, narrowing_index(request, probe_input), request->keys[probe_input],
-                             workers);
+Path *narrow_scan(const Request *request, int probe_input, List *indexes, int workers) {
+    RelOptInfo *table = request->inputs[probe_input];
+    List *scans = NIL;
+    ListCell *cell;
+    foreach (cell, indexes) {
+        const IndexedKey *member = lfirst(cell);
+        scans = lappend(scans, create_scan(request->root, member->index, member->key, workers));
+    }
+    Path *scan = linitial(scans);
+    if (scan->parent != table)
+        scan = &create_append_path(request->root, table, workers ? NIL : scans, workers ? scans : NIL, NIL,
+                                   NULL, workers, workers && enable_parallel_append, -1)
+                    ->path;
     cost_narrow_scan(request, probe_input, scan);
     return scan;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void drop_rechecks(Plan *scan) {
+    ListCell *cell;
+    if (IsA(scan, BitmapHeapScan))
+        ((BitmapHeapScan *)scan)->bitmapqualorig = NIL;
+    else if (IsA(scan, Append))
+        foreach (cell, ((Append *)scan)->appendplans)
+            drop_rechecks(lfirst(cell));
+    else if (outerPlan(scan))
+        drop_rechecks(outerPlan(scan));
 }

@@ -8,10 +8,12 @@
 #include "utils/guc.h"
 
 #include "postgres/join/cost.h"
+#include "postgres/module.h"
 
 int join_memory = 256 * 1024;
 
 static set_join_pathlist_hook_type next_hook;
+static set_rel_pathlist_hook_type next_table_hook;
 
 static void scale_rows(List *paths, double factor) {
     ListCell *cell;
@@ -87,8 +89,8 @@ static void offer_parallel(const Request *request, const Strategy *serial) {
         return;
     Strategy strategy = *serial;
     strategy.workers = workers;
-    strategy.paths[PROBE] =
-        serial->narrows_probe ? narrow_scan(request, probe, workers) : partial_path(request, probe, workers);
+    strategy.paths[PROBE] = serial->narrows_probe ? narrow_scan(request, probe, serial->indexes, workers)
+                                                  : partial_path(request, probe, workers);
     if (serial->paths[WHOLE_PROBE])
         strategy.paths[WHOLE_PROBE] = partial_path(request, probe, workers);
     if (!strategy.paths[PROBE])
@@ -116,8 +118,10 @@ static int list_strategies(const Request *request, int probe, Strategy *strategi
     cost_narrow_scan(request, probe, &estimate);
     Strategy narrow = {{&estimate, build}, probe, .narrows_probe = true};
     cost_strategy(request, &narrow);
-    if ((wants_whole || beats_stock(request, &narrow)) && narrowing_index(request, probe)) {
-        narrow.paths[PROBE] = narrow_scan(request, probe, 0);
+    if (wants_whole || beats_stock(request, &narrow))
+        narrow.indexes = narrowing_indexes(request, probe);
+    if (narrow.indexes) {
+        narrow.paths[PROBE] = narrow_scan(request, probe, narrow.indexes, 0);
         if (find_column(request->root, request->keys[probe], &narrow.probe_key)) {
             narrow.paths[WHOLE_PROBE] = whole.paths[PROBE];
             cost_strategy(request, &narrow);
@@ -130,7 +134,8 @@ static int list_strategies(const Request *request, int probe, Strategy *strategi
     return count;
 }
 
-static void consider(const Request *request) {
+/* Returns false if it leaves all paths as they are. */
+static bool consider(const Request *request) {
     Strategy strategies[4];
     int count = list_strategies(request, RIGHT, strategies, list_strategies(request, LEFT, strategies, 0));
     /* A lone join that stays stock keeps stock's plan. Others compete with Selion's joins, so need its
@@ -138,7 +143,7 @@ static void consider(const Request *request) {
     if (count > 0 && !has_columns(request))
         count = 0;
     if (count == 0 && bms_num_members(request->root->all_baserels) == 2)
-        return;
+        return false;
     correct_rows(request);
     reprice_loops(request, count > 0);
     for (const Strategy *strategy = strategies; strategy < strategies + count; strategy++) {
@@ -147,10 +152,35 @@ static void consider(const Request *request) {
             !(strategy->narrows_probe && may_be_few_lookups(request, strategy->probe_input)))
             offer_parallel(request, strategy);
     }
+    return true;
 }
 
 static bool stands_alone(const RelOptInfo *input) {
     return input->cheapest_total_path && !input->cheapest_total_path->param_info;
+}
+
+static bool has_loop_over(List *paths, const RelOptInfo *inner) {
+    ListCell *cell;
+    foreach (cell, paths)
+        if (IsA(lfirst(cell), NestPath) && ((JoinPath *)lfirst(cell))->innerjoinpath->parent == inner)
+            return true;
+    return false;
+}
+
+/* The planner asks about an inner join twice in a row. Only its new nested loops can matter the second time.
+ * These are compared and never followed, so an error in between does no harm. */
+static struct {
+    const RelOptInfo *relation, *outer, *inner;
+    bool was_considered;
+} last_call;
+
+static bool is_repeat(const RelOptInfo *relation, const RelOptInfo *outer, const RelOptInfo *inner) {
+    bool is_swapped = last_call.relation == relation && last_call.outer == inner && last_call.inner == outer;
+    last_call.relation = is_swapped ? NULL : relation;
+    last_call.outer = outer;
+    last_call.inner = inner;
+    return is_swapped && !(last_call.was_considered && (has_loop_over(relation->pathlist, inner) ||
+                                                        has_loop_over(relation->partial_pathlist, inner)));
 }
 
 static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *outer, RelOptInfo *inner,
@@ -159,13 +189,25 @@ static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *
         next_hook(root, relation, outer, inner, type, extra);
     /* The planner also asks for each of these with its inputs swapped, under other names but for JOIN_INNER.
      */
-    if (type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI)
+    if ((type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI) ||
+        !module_active())
         return;
+    note_estimates(root, extra->restrictlist);
+    if (type == JOIN_INNER && is_repeat(relation, outer, inner))
+        return;
+    last_call.was_considered = false;
     Request request = {root, relation, {outer, inner}, type, extra};
     if (relation->lateral_relids || !stands_alone(outer) || !stands_alone(inner) || !find_condition(&request))
         return;
     estimate_join(&request);
-    consider(&request);
+    last_call.was_considered = consider(&request);
+}
+
+static void add_table_paths(PlannerInfo *root, RelOptInfo *table, Index number, RangeTblEntry *entry) {
+    if (next_table_hook)
+        next_table_hook(root, table, number, entry);
+    if (table->reloptkind == RELOPT_BASEREL && table->joininfo && module_active())
+        recall_estimates(root, table);
 }
 
 void join_install(void) {
@@ -175,4 +217,7 @@ void join_install(void) {
     RegisterCustomScanMethods(&join_scan_methods);
     next_hook = set_join_pathlist_hook;
     set_join_pathlist_hook = add_join_paths;
+    next_table_hook = set_rel_pathlist_hook;
+    set_rel_pathlist_hook = add_table_paths;
+    recall_install();
 }

@@ -140,10 +140,9 @@ static Plan *create_join_plan(PlannerInfo *root, RelOptInfo *relation, CustomPat
         Plan *stand_in = side == PROBE && list_length(inputs) > WHOLE_PROBE ? llast(inputs) : input;
         skip_projection(root, input, stand_in, ((Path *)list_nth(path->custom_paths, side))->parent);
         columns.available[side] = get_tlist_exprs(input->targetlist, true);
-        /* The join tests the boxes anyway. */
-        if (side == PROBE && list_nth_int(settings, SETTING_NARROWS_PROBE) && IsA(input, BitmapHeapScan))
-            ((BitmapHeapScan *)input)->bitmapqualorig = NIL;
     }
+    if (list_nth_int(settings, SETTING_NARROWS_PROBE))
+        drop_rechecks(linitial(inputs));
 
     CustomScan *plan = makeNode(CustomScan);
     use_result(&columns, list_nth(path->custom_private, PATH_RESULT));
@@ -182,6 +181,10 @@ static List *settings_of(const Request *request, const Strategy *strategy) {
         [SETTING_PARTIAL_BUILD] = strategy->is_partial_build,
         [SETTING_LACKS_BOX_TEST] = lacks_box_test(request),
         [SETTING_NARROWS_PROBE] = strategy->narrows_probe,
+        /* Between two sets of edges, PostGIS can find a distance of 0 however far apart they are. */
+        [SETTING_NARROWS_BY_EDGES] =
+            request->predicate->kind == PREDICATE_PLANE &&
+            (!predicate_has_distance(request->predicate) || is_declared_point(request->keys[probe])),
     };
     if (strategy->paths[WHOLE_PROBE]) {
         settings[SETTING_PROBE_TABLE] = (int)strategy->probe_key.table;
@@ -212,7 +215,7 @@ CustomPath *create_join_path(const Request *request, const Strategy *strategy) {
 #if PG_VERSION_NUM >= 170000
     join->custom_restrictinfo = request->extra->restrictlist;
 #endif
-    List *expressions = list_make4(request->condition->clause, get_actual_clauses(request->boxes),
+    List *expressions = list_make4(request->call, get_actual_clauses(request->boxes),
                                    get_actual_clauses(request->before), get_actual_clauses(request->after));
     join->custom_private = list_make4(settings_of(request, strategy), expressions,
                                       get_actual_clauses(request->filters), relation->reltarget->exprs);

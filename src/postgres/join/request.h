@@ -19,6 +19,7 @@ typedef struct {
 
     /* From find_condition. The lists hold RestrictInfos. */
     RestrictInfo *condition;
+    Node *call; /* the condition, or a predicate that follows from it */
     const Predicate *predicate;
     Node *keys[2];
     int first_input, distance_input;
@@ -33,6 +34,10 @@ typedef struct {
     double candidates;
 } Request;
 
+static inline bool is_implied(const Request *request) {
+    return request->call != (Node *)request->condition->clause;
+}
+
 /* Chooses the clause that the index is to answer, and sorts the others. Returns false if there is none. */
 bool find_condition(Request *request);
 
@@ -42,6 +47,12 @@ bool has_columns(const Request *request);
 /* Whether the expression is a table's column that may be sampled. */
 bool find_column(PlannerInfo *root, Node *expression, Column *found);
 
+/* The planner gives a function 1,000 rows, and a table that was never analyzed at least ten pages of them. */
+static inline bool is_guess(const RelOptInfo *table) {
+    return table->rtekind == RTE_RELATION ? table->pages == 10 && table->allvisfrac == 0
+                                          : table->rtekind != RTE_VALUES && table->tuples == 1000;
+}
+
 typedef struct {
     int meeting, all;
 } Meetings;
@@ -49,19 +60,29 @@ typedef struct {
 /* Counts the pairs whose boxes meet in samples of both tables. False if a key is not a table's column. */
 bool sample_meetings(const Request *request, Meetings *meetings);
 
+void recall_install(void);
+
+/* The first keeps what PostGIS has estimated for clauses. The second gives that to a table's join clauses. */
+void note_estimates(PlannerInfo *root, List *clauses);
+void recall_estimates(PlannerInfo *root, const RelOptInfo *table);
+
 /* One way to run the join. Its costs leave out the other clauses and the result's expressions. */
 typedef struct {
     Path *paths[3]; /* as in custom_plans */
     int probe_input, workers;
     bool is_partial_build, narrows_probe, expects_whole_probe;
+    List *indexes;    /* if it narrows the probe input */
     Column probe_key; /* if there is a WHOLE_PROBE */
     Cost startup_cost, total_cost;
     Cost own_cost; /* without the inputs */
 } Strategy;
 
-/* An index through which the input's rows that meet the other input's can be read, or NULL. */
-IndexOptInfo *narrowing_index(const Request *request, int probe_input);
-Path *narrow_scan(const Request *request, int probe_input, int workers);
+/* The indexes through which the input's rows that meet the other input's can be read, or NIL. */
+List *narrowing_indexes(const Request *request, int probe_input);
+Path *narrow_scan(const Request *request, int probe_input, List *indexes, int workers);
+
+/* Such a scan cannot test a row against its condition, and need not, since the join compares the boxes. */
+void drop_rechecks(Plan *scan);
 
 /* Makes a path whose rows and costs are still to be set. */
 CustomPath *create_join_path(const Request *request, const Strategy *strategy);

@@ -21,8 +21,6 @@
 #define STOCK_BOX_PAIR 200.0
 #define STOCK_TRACED_VERTEX 120.0
 
-/* With less than this for stock to do, the lookups' own work decides, and stock has less to set up. */
-#define SMALL_JOIN 1.5e6
 #define CLEARLY 0.8
 
 /* Lookups take as long as the outer rows are large, which no estimate knows. A tie should go against them. */
@@ -89,14 +87,10 @@ static Cost loop_cost(const Request *request, int inner) {
     if (!can_look_up(request, inner))
         return testing + outer_rows * table->rows / (stops_at_first_match(request) ? 2 : 1) *
                              (workload_cost(STOCK_REJECTED_PAIR) + keys);
-    return testing + outer_rows * (workload_cost(INDEX_LOOKUP) + request->key_costs[!inner]) +
+    /* Each lookup searches every partition, unless another clause picks one. */
+    int searches = request->before ? 1 : Max(1, bms_num_members(table->live_parts));
+    return testing + outer_rows * (searches * workload_cost(INDEX_LOOKUP) + request->key_costs[!inner]) +
            pairs * table_rows(table) / Max(1, table->rows) * fetch_cost(table);
-}
-
-/* The planner gives a function 1,000 rows, and a table that was never analyzed at least ten pages of them. */
-static bool is_guess(const RelOptInfo *table) {
-    return table->rtekind == RTE_RELATION ? table->pages == 10 && table->allvisfrac == 0
-                                          : table->rtekind != RTE_VALUES && table->tuples == 1000;
 }
 
 bool may_be_few_lookups(const Request *request, int inner) {
@@ -126,8 +120,7 @@ static bool beats_lookups(const Request *request, const Strategy *strategy, int 
     Cost own = strategy->startup_cost + share * (strategy->total_cost - strategy->startup_cost);
     if (!strategy->narrows_probe || strategy->probe_input != inner)
         return own - reading < CLEARLY * loop && !may_be_few_lookups(request, inner);
-    return own < LOOKUP_RISK * (reading + loop) && reading + loop > workload_cost(SMALL_JOIN) &&
-           is_bitmap_safe(request, inner, loop);
+    return own < LOOKUP_RISK * (reading + loop) && is_bitmap_safe(request, inner, loop);
 }
 
 static int compare_costs(const ListCell *first, const ListCell *second) {

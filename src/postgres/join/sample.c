@@ -7,6 +7,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "postgres/catalog.h"
 #include "postgres/join/sample.h"
 #include "postgres/operand.h"
 
@@ -22,13 +23,28 @@ bool is_recent(TimestampTz sampled_at) {
                                        REMEMBERED_MILLISECONDS);
 }
 
+static bool box_in_degrees(const Operand *operand, FloatBox *box) {
+    Geometry geography;
+    operand_read(operand, &geography);
+    *box = box_round_outward(geometry_box(&geography));
+    return !geometry_is_empty(&geography);
+}
+
+static bool find_box(Datum value, bool is_geography, FloatBox *box) {
+    Operand operand = {0};
+    (is_geography ? operand_open : operand_open_box)(&operand, value);
+    bool has_box = is_geography ? box_in_degrees(&operand, box) : operand_box(&operand, box) != BOX_NONE;
+    if (PointerGetDatum(operand.value) != value)
+        pfree((void *)operand.value);
+    return has_box;
+}
+
 static void add_row(Sample *sample, TupleTableSlot *row, int column) {
     bool is_null;
     Datum value = slot_getattr(row, column, &is_null);
-    Operand operand = {0};
-    if (!is_null)
-        operand_open_box(&operand, value);
-    if (is_null || operand_box(&operand, &sample->boxes[sample->count]) == BOX_NONE)
+    bool is_geography =
+        TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid == catalog_type(TYPE_GEOGRAPHY);
+    if (is_null || !find_box(value, is_geography, &sample->boxes[sample->count]))
         sample->boxes[sample->count] = NO_BOX;
     sample->count++;
 }

@@ -1,4 +1,4 @@
-/* The boxes of a geometry column, on a few pages of its table. */
+/* The boxes of a geometry or geography column, on a few pages of its table. */
 #ifndef SELION_POSTGRES_JOIN_SAMPLE_H
 #define SELION_POSTGRES_JOIN_SAMPLE_H
 
@@ -13,6 +13,7 @@ typedef struct {
     Oid table;
     int32 column;
     BlockNumber pages;
+    int32 is_guess; /* the planner takes the table for larger than it may be */
 } Column;
 
 typedef struct {

@@ -1,0 +1,35 @@
+/* Tests the entries of a GiST index against the join's index. */
+#ifndef SELION_POSTGRES_JOIN_SIFTER_H
+#define SELION_POSTGRES_JOIN_SIFTER_H
+
+#include "access/genam.h"
+
+#include "postgres/join/index.h"
+
+enum { MAX_NEAR_ROWS = 8 * RTREE_FANOUT };
+
+typedef struct {
+    const JoinIndex *index;
+    Input *build; /* set if a line must come near a box, and not only its own box */
+
+    /* The build rows that meet a window around the entries of the present GiST page. */
+    const void *page;
+    FloatBox window;
+    uint32 near_count; /* beyond MAX_NEAR_ROWS, they are not listed */
+    RtreeNode near_boxes[MAX_NEAR_ROWS / RTREE_FANOUT];
+    const Row *near_rows[MAX_NEAR_ROWS];
+} Sifter;
+
+static inline void sifter_init(Sifter *sifter, const JoinIndex *index, Input *build) {
+    sifter->index = index;
+    sifter->build = build;
+    sifter->page = NULL;
+}
+
+/* Whether a row within the box may match a build row. */
+bool sifter_keeps(const Sifter *sifter, FloatBox box);
+
+/* Makes a scan with one && on PostGIS's boxes find what the sifter keeps, until its next rescan. */
+void sifter_take_over(Sifter *sifter, IndexScanDesc scan);
+
+#endif
