@@ -108,12 +108,13 @@ void Reader::read(ArrowDeviceArray *out, selion_summary *summary) {
         progress_ = passes_->progress();
         if (table_.on_host && job_.options->threads > 1 && batch.array.length && !passes_->is_finished())
             work_ahead();
+        /* This can fail too, and the CPU would then leave out whatever has been counted. */
+        if (batch.array.length)
+            export_array(*card_, batch.array, table_.on_host, out);
         summary->rows[table_.layer] += batch.array.length;
         summary->vertices[table_.layer] += batch.vertices;
         for (const Problem &problem : batch.problems)
             report_problem(&callbacks, summary, &problem);
-        if (batch.array.length)
-            export_array(*card_, batch.array, table_.on_host, out);
     }
     if (!out->array.release)
         note_layer();

@@ -78,11 +78,12 @@ void device_wait(Stream) {}
 void device_wait_for_all() noexcept {}
 
 void *event_record(Stream) {
-    return new char;
+    void *event = device_allocate(1);
+    return event ? event : throw OutOfRoom{};
 }
 
 void event_free(void *event) noexcept {
-    delete static_cast<char *>(event);
+    device_free(event);
 }
 
 void device_sum(Stream, void *room, size_t &room_size, uint32_t *numbers, uint32_t count) {

@@ -91,6 +91,40 @@ static void a_refused_allocation_is_an_error_or_harmless(void **state) {
     assert_true(errors && recoveries);
 }
 
+/* Returns the rows that a device stream delivers, or -1 for lack of memory. */
+static int64_t count_on_device(const selion_options *options) {
+    Error error;
+    struct ArrowDeviceArrayStream stream;
+    selion_reader *reader = selion_open(path, options, &error);
+    const bool started = reader && selion_read_device(reader, SELION_POINTS, &stream, &error);
+    selion_close(reader);
+    if (!started)
+        return -1;
+    int64_t rows = 0;
+    int code;
+    for (struct ArrowDeviceArray batch; !(code = stream.get_next(&stream, &batch)) && batch.array.release;
+         batch.array.release(&batch.array))
+        rows += batch.array.length;
+    stream.release(&stream);
+    return code == ENOMEM ? -1 : rows;
+}
+
+static void a_device_batch_that_cannot_be_handed_over_is_not_skipped(void **state) {
+    (void)state;
+    Error error;
+    selion_options *options = selion_options_new();
+    assert_true(selion_options_set(options, "device", "cuda", &error) &&
+                selion_options_set(options, "layer", "points", &error));
+    for (long failing = 0, is_whole = false; !is_whole; failing++) {
+        allocations_left = failing;
+        const int64_t rows = count_on_device(options);
+        is_whole = allocations_left >= 0;
+        allocations_left = -1;
+        assert_true(rows == 1 || (rows == -1 && !is_whole));
+    }
+    selion_options_free(options);
+}
+
 /* The GPU reader is then at work on the next batch. */
 static void a_stream_can_be_left_after_one_batch(void **state) {
     (void)state;
@@ -119,6 +153,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_cut_file_gives_the_cpus_answer),
                                        cmocka_unit_test(a_changed_byte_gives_the_cpus_answer),
                                        cmocka_unit_test(a_stream_can_be_left_after_one_batch),
+                                       cmocka_unit_test(a_device_batch_that_cannot_be_handed_over_is_not_skipped),
                                        cmocka_unit_test(a_refused_allocation_is_an_error_or_harmless)};
     setenv("SELION_CUDA_SEPARATE", "1", true);
     is_exhaustive = getenv("SELION_EXHAUSTIVE");
