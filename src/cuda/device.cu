@@ -68,6 +68,10 @@ void card_close(Card *card) noexcept {
     idle_cards.push_back(card);
 }
 
+void use_card(int number) noexcept {
+    cudaSetDevice(number);
+}
+
 UsingCard::UsingCard(int number) noexcept : number_(number), previous_(number) {
     cudaGetDevice(&previous_);
     cudaSetDevice(number);

@@ -75,7 +75,10 @@ struct Card {
 Card *card_open();
 void card_close(Card *card) noexcept;
 
-/* Makes a GPU the calling thread's current one while it lives. */
+/* For the module's own threads. Going back to their first GPU would make a context on it. */
+void use_card(int number) noexcept;
+
+/* Makes a GPU the current one of a caller's thread while it lives. */
 class UsingCard {
   public:
     explicit UsingCard(int number) noexcept;

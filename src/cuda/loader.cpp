@@ -138,7 +138,7 @@ struct Loader::Load {
 };
 
 void Loader::read(const Load &load) {
-    const UsingCard using_card(work_.card.number);
+    use_card(work_.card.number);
     work_.with_ferries(load.pieces.size(), [&](size_t task, int number) {
         const Ferry &ferry = work_.card.ferries[number];
         const Piece &piece = load.pieces[task];

@@ -48,6 +48,7 @@ struct Stock {
         return memory;
     }
     void free(Spare spare) {
+        const UsingCard using_card(card);
         device_free(spare.memory);
         count--;
         allocated -= spare.size;
@@ -59,7 +60,6 @@ struct Stock {
 };
 
 void Release::operator()(uint8_t *memory) const noexcept {
-    const UsingCard using_card(stock->card);
     stock->put(stock->released, {memory, size});
 }
 

@@ -90,7 +90,7 @@ Batch Reader::advance() {
 
 void Reader::work_ahead() {
     ahead_.emplace([this] {
-        const UsingCard using_card(card_->number);
+        use_card(card_->number);
         for (int slices = MOST_SLICES_AHEAD; slices-- && !made_ahead_.array.length &&
                                              made_ahead_.problems.empty() && !passes_->is_finished();)
             made_ahead_ = passes_->advance();

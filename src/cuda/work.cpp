@@ -42,7 +42,7 @@ void Work::with_ferries(size_t count, const std::function<void(size_t task, int 
     const auto run_task = [](void *context, int worker, size_t task, Error *error) {
         Shared &shared = *static_cast<Shared *>(context);
         try {
-            const UsingCard using_card(shared.card);
+            use_card(shared.card);
             shared.run(task, worker);
             return true;
         } catch (...) {

@@ -45,6 +45,8 @@ void card_close(Card *card) noexcept {
     delete idle_card.exchange(static_cast<EmulatedCard *>(card));
 }
 
+void use_card(int) noexcept {}
+
 UsingCard::UsingCard(int number) noexcept : number_(number), previous_(number) {}
 
 UsingCard::~UsingCard() {
