@@ -53,13 +53,15 @@ using Stream = StreamHandle *;
 
 enum : size_t { SIDE_STREAMS = 3, FERRIES = 16, FERRY_SIZE = 1 << 20 };
 
-/* Pinned memory through which one thread copies. */
+/* Pinned memory through which one thread copies. Each copy has ended when its call returns. */
 struct Ferry {
     uint8_t *bytes;
     Stream stream;
 
-    void send(void *to, size_t size) const;
-    void fetch(const void *from, size_t size) const;
+    /* Sends what has been put in `bytes`. */
+    void send(uint8_t *to, size_t size) const;
+    void upload(uint8_t *to, const uint8_t *from, size_t size) const;
+    void download(uint8_t *to, const uint8_t *from, size_t size) const;
 };
 
 /* Pinning memory is slow, so a closed Card waits for the process's next reader. */
@@ -102,16 +104,6 @@ void device_check_launch();
 /* A cudaEvent_t. */
 void *event_record(Stream stream);
 void event_free(void *event) noexcept;
-
-inline void Ferry::send(void *to, size_t size) const {
-    device_copy(stream, to, bytes, size);
-    device_wait(stream);
-}
-
-inline void Ferry::fetch(const void *from, size_t size) const {
-    device_copy(stream, bytes, from, size);
-    device_wait(stream);
-}
 
 /* With `room` null, these only set its size. Sums are exclusive and in place; 32-bit ones saturate. */
 void device_sum(Stream stream, void *room, size_t &room_size, uint32_t *numbers, uint32_t count);

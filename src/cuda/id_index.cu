@@ -3,6 +3,29 @@
 #include <algorithm>
 
 namespace gpu {
+namespace {
+
+DEVICE_AND_HOST uint64_t id_key(int64_t id) {
+    return static_cast<uint64_t>(id) ^ static_cast<uint64_t>(INT64_MIN);
+}
+
+uint32_t *order_of_ids(Work &work, const int64_t *ids, uint32_t count) {
+    uint32_t *order = counting(work, count);
+    sort_by(work, order, count, 64, [=] DEVICE(uint32_t i) { return id_key(ids[i]); });
+    return order;
+}
+
+} // namespace
+
+bool ids_ascend(Work &work, const int64_t *ids, uint32_t count) {
+    const Scope scope(work.scratch);
+    uint32_t *descends = work.take_filled<uint32_t>(1, 0);
+    for_each(work, count, [=] DEVICE(uint32_t i) {
+        if (i && ids[i - 1] >= ids[i])
+            *descends = true;
+    });
+    return !work.fetch(descends);
+}
 
 void IdIndex::add(Work &work, const int64_t *ids, const Indexed *values, uint32_t count) {
     if (!count)

@@ -50,6 +50,9 @@ struct IdFinder {
     }
 };
 
+/* Whether the ids strictly ascend. */
+bool ids_ascend(Work &work, const int64_t *ids, uint32_t count);
+
 class IdIndex {
   public:
     explicit IdIndex(Pool &pool) : memory(pool, false) {}

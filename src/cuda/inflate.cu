@@ -8,7 +8,6 @@
 #include "cuda/inflate.h"
 
 #include "cuda/deflate_codes.h"
-#include "cuda/ranges.h"
 
 namespace gpu {
 namespace {

@@ -127,6 +127,19 @@ DEVICE inline uint32_t lowest_bit(uint32_t word) {
     return count_bits(~word & (word - 1));
 }
 
+/* The first of `count` places at which a condition, once true, holds. */
+template <class Holds> DEVICE uint32_t first_where(uint32_t count, Holds holds) {
+    uint32_t low = 0;
+    while (low < count) {
+        const uint32_t middle = low + (count - low) / 2;
+        if (holds(middle))
+            count = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 template <class Step> DEVICE inline void leader(Step step) {
     all_lanes([&](uint32_t lane) {
         if (lane == 0)

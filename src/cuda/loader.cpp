@@ -149,18 +149,13 @@ void Loader::read(const Load &load) {
     inflate_streams(load.stream, load.device_streams, saturated(load.streams.size()), load.stored,
                     load.outline.raw, work_.card.alarm);
     work_.with_ferries(load.host_blobs.size(), [&](size_t task, int number) {
-        const Ferry &ferry = work_.card.ferries[number];
         const size_t blob = load.host_blobs[task];
         const BlockOutline &block = load.blocks[blob];
         Error error;
         ByteRange raw;
         require_input(blob_load(&file_, &load.places[blob], &inflaters_[number], &raw, &error) &&
                       bytes_size(raw) == block.raw_size);
-        for (size_t at = 0; at < block.raw_size; at += FERRY_SIZE) {
-            const size_t size = std::min<size_t>(FERRY_SIZE, block.raw_size - at);
-            memcpy(ferry.bytes, raw.at + at, size);
-            ferry.send(load.outline.raw + block.raw_start + at, size);
-        }
+        work_.card.ferries[number].upload(load.outline.raw + block.raw_start, raw.at, block.raw_size);
     });
     count_blocks(load.stream, load.outline, work_.card.alarm);
 }

@@ -23,20 +23,4 @@ uint32_t *counting(Work &work, uint32_t count) {
     return numbers;
 }
 
-bool ids_ascend(Work &work, const int64_t *ids, uint32_t count) {
-    const Scope scope(work.scratch);
-    uint32_t *descends = work.take_filled<uint32_t>(1, 0);
-    for_each(work, count, [=] DEVICE(uint32_t i) {
-        if (i && ids[i - 1] >= ids[i])
-            *descends = true;
-    });
-    return !work.fetch(descends);
-}
-
-uint32_t *order_of_ids(Work &work, const int64_t *ids, uint32_t count) {
-    uint32_t *order = counting(work, count);
-    sort_by(work, order, count, 64, [=] DEVICE(uint32_t i) { return id_key(ids[i]); });
-    return order;
-}
-
 } // namespace gpu

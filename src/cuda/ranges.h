@@ -6,19 +6,6 @@
 
 namespace gpu {
 
-/* The first of `count` places at which a condition, once true, holds. */
-template <class Holds> DEVICE uint32_t first_where(uint32_t count, Holds holds) {
-    uint32_t low = 0;
-    while (low < count) {
-        const uint32_t middle = low + (count - low) / 2;
-        if (holds(middle))
-            count = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 /* Consecutive ranges, one for each of `count` owners. */
 struct Ranges {
     uint32_t *starts; /* and one more, the total */
@@ -79,15 +66,6 @@ template <class KeyOf> void sort_by(Work &work, uint32_t *items, uint32_t count,
 inline int bits_for(uint32_t count) {
     return 32 - __builtin_clz(count | 1);
 }
-
-SHARED uint64_t id_key(int64_t id) {
-    return static_cast<uint64_t>(id) ^ uint64_t { 1 } << 63;
-}
-
-/* Whether the ids strictly ascend. */
-bool ids_ascend(Work &work, const int64_t *ids, uint32_t count);
-/* Their places, by ascending id. */
-uint32_t *order_of_ids(Work &work, const int64_t *ids, uint32_t count);
 
 } // namespace gpu
 

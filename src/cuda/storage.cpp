@@ -16,12 +16,12 @@ uint8_t *allocate_on_host(size_t size) {
 }
 
 /* Each task has a huge page to itself, so that no two wait for the same fault. */
-void ferry_pieces(Work &work, size_t size, const std::function<void(const Ferry &, size_t, size_t)> &carry) {
+void ferry_pages(Work &work, decltype(&Ferry::upload) carry, uint8_t *to, const uint8_t *from, size_t size) {
     device_wait(work.card.stream);
     const double began = seconds_now();
     work.with_ferries(round_up(size, HUGE_PAGE) / HUGE_PAGE, [&](size_t task, int number) {
-        for (size_t at = task * HUGE_PAGE; at < std::min(size, (task + 1) * HUGE_PAGE); at += FERRY_SIZE)
-            carry(work.card.ferries[number], at, std::min<size_t>(FERRY_SIZE, size - at));
+        const size_t at = task * HUGE_PAGE;
+        (work.card.ferries[number].*carry)(to + at, from + at, std::min<size_t>(HUGE_PAGE, size - at));
     });
     work.account.copying_seconds += seconds_now() - began;
 }
@@ -50,19 +50,13 @@ void Storage::allocate(Pool &pool) {
 
 void Storage::copy_to_device(Work &work) {
     allocate(work.pool);
-    ferry_pieces(work, size_, [&](const Ferry &ferry, size_t at, size_t size) {
-        memcpy(ferry.bytes, host_.get() + at, size);
-        ferry.send(device_.get() + at, size);
-    });
+    ferry_pages(work, &Ferry::upload, device_.get(), host_.get(), size_);
 }
 
 void Storage::move_to_host(Work &work) {
     if (!host_) {
         host_.reset(allocate_on_host(size_));
-        ferry_pieces(work, size_, [&](const Ferry &ferry, size_t at, size_t size) {
-            ferry.fetch(device_.get() + at, size);
-            memcpy(host_.get() + at, ferry.bytes, size);
-        });
+        ferry_pages(work, &Ferry::download, host_.get(), device_.get(), size_);
     }
     leave_device(work.pool);
 }

@@ -115,13 +115,13 @@ Array write_tag_map(Work &work, const Table &table, const Features &features, co
         storage, rows.count, 0, {storage->plan(words * sizeof(uint32_t)), storage->plan(offsets_size)}, {}};
     storage->allocate(work.pool);
     uint32_t *validity = array.buffer<uint32_t>(0);
-    array.null_count -= ranges_of(work, saturated(words), [=] DEVICE(uint32_t word) {
-                            uint32_t bits = 0;
-                            for (uint32_t row = 32 * word; row < MIN(32 * word + 32, of_rows.count); row++)
-                                bits |= uint32_t{of_rows.size(row) != 0} << row % 32;
-                            return count_bits(validity[word] = bits);
-                        }).total;
-    array.null_count += rows.count;
+    const Ranges valid = ranges_of(work, saturated(words), [=] DEVICE(uint32_t word) {
+        uint32_t bits = 0;
+        for (uint32_t row = 32 * word; row < MIN(32 * word + 32, of_rows.count); row++)
+            bits |= uint32_t{of_rows.size(row) != 0} << row % 32;
+        return count_bits(validity[word] = bits);
+    });
+    array.null_count = rows.count - valid.total;
     device_copy(work.card.stream, array.buffer<uint32_t>(1), of_rows.starts, offsets_size);
     deliver(work, table, *storage);
     const std::vector<Array> pair = {write_strings(work, table, map, true),

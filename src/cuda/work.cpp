@@ -4,6 +4,28 @@
 
 namespace gpu {
 
+void Ferry::send(uint8_t *to, size_t size) const {
+    device_copy(stream, to, bytes, size);
+    device_wait(stream);
+}
+
+void Ferry::upload(uint8_t *to, const uint8_t *from, size_t size) const {
+    for (size_t at = 0; at < size; at += FERRY_SIZE) {
+        const size_t piece = std::min<size_t>(FERRY_SIZE, size - at);
+        memcpy(bytes, from + at, piece);
+        send(to + at, piece);
+    }
+}
+
+void Ferry::download(uint8_t *to, const uint8_t *from, size_t size) const {
+    for (size_t at = 0; at < size; at += FERRY_SIZE) {
+        const size_t piece = std::min<size_t>(FERRY_SIZE, size - at);
+        device_copy(stream, bytes, from + at, piece);
+        device_wait(stream);
+        memcpy(to + at, bytes, piece);
+    }
+}
+
 void Work::check() {
     device_wait(card.stream);
     switch (*card.alarm.flag) {

@@ -150,11 +150,12 @@ static void a_stream_can_be_left_after_one_batch(void **state) {
 }
 
 int main(int argc, char **argv) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_cut_file_gives_the_cpus_answer),
-                                       cmocka_unit_test(a_changed_byte_gives_the_cpus_answer),
-                                       cmocka_unit_test(a_stream_can_be_left_after_one_batch),
-                                       cmocka_unit_test(a_device_batch_that_cannot_be_handed_over_is_not_skipped),
-                                       cmocka_unit_test(a_refused_allocation_is_an_error_or_harmless)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_cut_file_gives_the_cpus_answer),
+        cmocka_unit_test(a_changed_byte_gives_the_cpus_answer),
+        cmocka_unit_test(a_stream_can_be_left_after_one_batch),
+        cmocka_unit_test(a_device_batch_that_cannot_be_handed_over_is_not_skipped),
+        cmocka_unit_test(a_refused_allocation_is_an_error_or_harmless)};
     setenv("SELION_CUDA_SEPARATE", "1", true);
     is_exhaustive = getenv("SELION_EXHAUSTIVE");
     path = argv[argc - 1];
