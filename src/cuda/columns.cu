@@ -225,7 +225,8 @@ std::vector<Array> write_columns(Work &work, const Table &table, const Features 
         arrays = write_attributes(work, table, {work.profile, table.layer, features, rows, nullptr, nullptr});
     for (int i = 0; table.layout->tags_format == TAGS_MAP && i < table.layout->column_count; i++)
         if (table.layout->columns[i].source == COLUMN_TAG_LIST)
-            arrays[i] = write_tag_map(work, table, features, rows);
+            arrays[i] =
+                write_tag_map(work, table, features, rows, table.layout->columns[i].number[table.layer] >= 0);
     if (table.layout->has_element)
         arrays.push_back(write_elements(work, table, features.element, rows.count));
     return arrays;

@@ -31,7 +31,9 @@ inline void deliver(Work &work, const Table &table, Storage &storage) {
 /* All but the geometry. These two add SELION_INVALID_TEXT to the problems. */
 std::vector<Array> write_columns(Work &work, const Table &table, const Features &features,
                                  const Selection &rows);
-Array write_tag_map(Work &work, const Table &table, const Features &features, const Selection &rows);
+/* A column that is only another layer's is null. */
+Array write_tag_map(Work &work, const Table &table, const Features &features, const Selection &rows,
+                    bool is_own);
 
 Array write_geometry(Work &work, const Table &table, const Features &features, const Selection &rows,
                      uint64_t &vertex_count);

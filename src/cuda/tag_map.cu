@@ -57,12 +57,11 @@ struct Map {
     const MapEntry *entries;
 };
 
-Map list_entries(Work &work, const Table &table, const Features features, const Selection rows) {
+Map list_entries(Work &work, const Table &table, const Features features, const Selection rows, bool is_own) {
     const Profile *profile = work.profile;
     const selion_layer layer = table.layer;
-    const bool has_list = table.profile->layers[layer].list_column >= 0;
     const RowTags all = {features, rows, ranges_of(work, rows.count, [=] DEVICE(uint32_t row) {
-                             return has_list ? features.tags[rows.items[row]].count : 0;
+                             return is_own ? features.tags[rows.items[row]].count : 0;
                          })};
     const Selection listed = select(work, all.of_rows.total, [=] DEVICE(uint32_t tag) {
         uint32_t row;
@@ -105,9 +104,10 @@ Array write_strings(Work &work, const Table &table, const Map map, bool of_keys)
 
 } // namespace
 
-Array write_tag_map(Work &work, const Table &table, const Features &features, const Selection &rows) {
+Array write_tag_map(Work &work, const Table &table, const Features &features, const Selection &rows,
+                    bool is_own) {
     const Scope scope(work.scratch);
-    const Map map = list_entries(work, table, features, rows);
+    const Map map = list_entries(work, table, features, rows, is_own);
     const Ranges of_rows = map.of_rows;
     const auto storage = std::make_shared<Storage>();
     const size_t words = round_up(rows.count, 32) / 32, offsets_size = (rows.count + 1) * sizeof(uint32_t);

@@ -261,10 +261,16 @@ def converted(reader, path, device, *options):
 
 @pytest.mark.parametrize("tags", ["hstore", "map"])
 def test_all_layers_in_one_table(reader, tags):
-    path = reader.write(tangle(1))
-    assert converted(reader, path, "cuda", "--tags", tags).equals(
-        converted(reader, path, "cpu", "--tags", tags)
+    """Each layer has one of the two columns of tags, or neither."""
+    lists = ["", "all_tags=yes", "other_tags=no", "", "all_tags=yes"]
+    config = reader.folder / "osmconf.ini"
+    config.write_text(
+        "closed_ways_are_polygons=building\n"
+        + "".join(f"[{layer}]\nattributes=name\n{own}\n" for layer, own in zip(LAYERS, lists, strict=True))
     )
+    path = reader.write(tangle(1))
+    for options in (["--tags", tags], ["--tags", tags, "--config", config]):
+        assert converted(reader, path, "cuda", *options).equals(converted(reader, path, "cpu", *options))
 
 
 @pytest.mark.parametrize(
