@@ -112,6 +112,17 @@ Array write_wkb(Work &work, selion_layer layer, const Ranges of_features, const 
     return array;
 }
 
+/* A batch may be larger than the CPU's, but a feature may not. */
+void require_vertex_limit(Work &work, const Ranges &of_features, const Ranges &of_parts) {
+    if (of_parts.total <= MAX_BATCH_VERTICES)
+        return;
+    const Ranges vertices = regroup(work, of_features, of_parts.starts, of_parts.total);
+    if (select(work, vertices.count, [=] DEVICE(uint32_t i) {
+            return vertices.size(i) > MAX_BATCH_VERTICES;
+        }).count)
+        throw Declined{"a feature has too many vertices"};
+}
+
 } // namespace
 
 Array write_geometry(Work &work, const Table &table, const Features &features, const Selection &rows,
@@ -121,6 +132,7 @@ Array write_geometry(Work &work, const Table &table, const Features &features, c
     const Ranges of_parts = ranges_of(work, features.parts.total, [=] DEVICE(uint32_t i) {
         return parts[i].kind >= PATH_SHELL ? padded_ring_size(parts[i].count) : parts[i].count;
     });
+    require_vertex_limit(work, features.parts, of_parts);
     vertex_count = of_parts.total;
     const Vertices vertices = {of_parts, parts, table.projection, work.card.alarm};
     Array array =

@@ -6,8 +6,8 @@
 #include "osm/layers.h"
 #include "osm/wkb_writer.h"
 
-/* Arrow's offsets have 32 bits, and a vertex takes 16 bytes there. */
-enum { MAX_BATCH_VERTICES = 1 << 26, MAX_BATCH_TEXT = 1 << 30 };
+/* Arrow's offsets have 32 bits. */
+enum { MAX_BATCH_TEXT = 1 << 30 };
 
 /* Vertices are converted in steps of this many, and the list has room for the last step to overshoot. */
 enum { VERTEX_STEP = 4 };

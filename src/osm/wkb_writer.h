@@ -10,7 +10,8 @@ typedef struct {
     PathKind kind;
 } Path;
 
-enum { WKB_VERTEX_SIZE = 2 * sizeof(double) };
+/* Arrow's offsets have 32 bits, and a vertex takes 16 bytes there. */
+enum { WKB_VERTEX_SIZE = 2 * sizeof(double), MAX_BATCH_VERTICES = 1 << 26 };
 
 SHARED size_t write_wkb_count(uint8_t *out, size_t size, uint32_t count) {
     return write_bytes(out, size, &count, sizeof count);

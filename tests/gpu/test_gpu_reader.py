@@ -233,6 +233,13 @@ def test_batches_that_are_held_count_against_the_budget(reader):
     assert held.returncode and "release each before taking the next" in held.stderr
 
 
+def test_a_device_stream_keeps_the_limit_on_vertices(reader):
+    route = Relation(1, [("way", 1, "")] * 34_000, {"type": "route"})
+    path = reader.write([*(Node(i, i, i) for i in range(2000)), Way(1, range(2000)), route])
+    done = device_stream(reader, path, "release")
+    assert "too many vertices" in done.stdout and "over the limit" in done.stderr
+
+
 @pytest.mark.parametrize("of_zlib", [True, False])
 def test_damage_gives_the_cpus_answer(reader, of_zlib):
     path = reader.folder / "damaged.osm.pbf"
