@@ -21,7 +21,23 @@ if [[ $mode == format ]]; then
 fi
 
 with_build_folder() {
-    sed -E "s#^src/(postgres|geom)/#$(realpath -m "$build/extension/../..") &#; t; s#^#$build #"
+    sed -E "s#^src/(postgres|geom)/#-p $(realpath -m "$build/extension/../..") &#; t; s#^#-p $build &#"
+}
+
+# Each line is a C++ file with its flags, the slowest first. The kernels are checked as the emulation compiles
+# them. The two files that call CUDA are plain C++ but for CUB, which Debian's clang cannot parse.
+cpp_jobs() {
+    local runtime='^src/cuda/device.*\.cu$' flags='-xc++ -std=gnu++17 -Wall -Wextra -Werror' nvcc
+    matching '\.cu$|/emulated_device\.cpp$' | sed -n "\\#$runtime#!s#.*#tests/gpu/emulated_device.cpp#p" | uniq |
+        with_build_folder
+    matching '^bench/.*\.cpp$' | sed "s#.*#& -- $flags#"
+    matching '^(src|tests)/.*\.cpp$' | sed '/emulated_device/d' | with_build_folder
+    if nvcc=$(PATH=$PATH:/usr/local/cuda/bin command -v nvcc); then
+        flags+=" -Iinclude -Isrc -Itests/gpu/lint -isystem $(dirname "$(realpath "$nvcc")")/../include"
+        matching "$runtime" | sed "s#.*#& -- $flags#"
+    elif [[ -n $(matching "$runtime") ]]; then
+        echo "There is no CUDA toolkit, so clang-tidy leaves out src/cuda/device*.cu." >&2
+    fi
 }
 
 status=0
@@ -31,11 +47,10 @@ matching "$python" | xargs -r ruff check --quiet || status=1
 [[ -z $(matching "$python" | grep -v '^tests/') ]] || mypy || status=1
 tidy() {
     xargs -r -L1 -P"$(nproc)" clang-tidy --quiet --extra-arg=-fno-caret-diagnostics \
-        --extra-arg=-Wno-unknown-warning-option "$@" -p
+        --extra-arg=-Wno-unknown-warning-option "$@"
 }
 # The analyzer's default number of paths per function would take a quarter of the time of all tests.
 matching '\.c$' | with_build_folder | tidy --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=30000} || status=1
-# The kernels are checked as the emulation compiles them. A deep analysis of C++ would take minutes.
-{ matching '^(src|tests)/.*\.cpp$'; matching '\.cu$' | sed 's|.*|tests/gpu/emulated_device.cpp|'; } | sort -u |
-    with_build_folder | tidy --extra-arg={-Xclang,-analyzer-config,-Xclang,mode=shallow} || status=1
+# A deep analysis of C++ would take minutes.
+cpp_jobs | tidy --extra-arg={-Xclang,-analyzer-config,-Xclang,mode=shallow} || status=1
 exit $status
