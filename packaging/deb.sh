@@ -30,10 +30,10 @@ pack() {
 gzip -9n program/usr/share/man/man1/selion.1
 install -D -m 644 /dev/stdin program/DEBIAN/triggers <<<'activate-noawait ldconfig'
 depends=$(libraries program/usr/bin/selion program/usr/lib/libselion.so)
-# PROJ is loaded on demand, so dpkg-shlibdeps does not see it.
+# PROJ and libpq are loaded on demand, so dpkg-shlibdeps does not see them.
 proj=$(dpkg-query --search "$(realpath "$(pkg-config --variable=libdir proj)/libproj.so")" | cut -d: -f1)
 pack program selion "reads OpenStreetMap extracts into GeoParquet and PostGIS on every core" \
-    "Depends: $depends, $proj" "Recommends: $server, gdal-bin"
+    "Depends: $depends, $proj, libpq5" "Recommends: $server, gdal-bin"
 
 depends=$(libraries "$(find extension -name selion.so)")
 pack extension "postgresql-$major-selion" "parallel scans, joins and unions for PostGIS" \

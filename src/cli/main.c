@@ -148,6 +148,15 @@ static int run_command(const Command *command, int count, char **arguments, Invo
     return EXIT_FAILURE;
 }
 
+/* The exit handlers of GDAL's hundred libraries only free memory, and take a twentieth of a small job. */
+static _Noreturn void leave(int status) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    exit(status);
+#endif
+    fflush(NULL);
+    _Exit(status);
+}
+
 int main(int count, char **arguments) {
     const char *name = count > 1 ? arguments[1] : "";
     if (strcmp(name, "--version") == 0)
@@ -170,7 +179,7 @@ int main(int count, char **arguments) {
         text_list_free(&invocation.content_options);
         free(invocation.report_path);
         free(invocation.conninfo);
-        return status;
+        leave(status);
     }
     if (*name)
         fprintf(stderr, "selion: there is no command '%s'\n", name);

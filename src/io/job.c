@@ -128,7 +128,7 @@ static bool open_input(Job *job, Input *input, const char *path, Company company
                                    .among_others = company.osm_files + company.other_files > 1,
                                    .one_table = one_table,
                                    .prefix_stem = company.osm_files > 1};
-    const bool opened = (is_osm ? osm_source_open : gdal_source_open)(&input->source, &request, error);
+    const bool opened = (is_osm ? osm_source_open : vector_source_open)(&input->source, &request, error);
     free(stem);
     return opened;
 }

@@ -37,6 +37,6 @@ bool is_osm_file(const char *path);
 
 /* These set *source as soon as there is something to free, so also when they fail. */
 bool osm_source_open(Source **source, const SourceRequest *request, Error *error);
-bool gdal_source_open(Source **source, const SourceRequest *request, Error *error);
+bool vector_source_open(Source **source, const SourceRequest *request, Error *error);
 
 #endif

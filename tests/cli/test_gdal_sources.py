@@ -170,35 +170,18 @@ def test_ranges_on_several_threads_give_each_feature_once(run, converted, tmp_pa
     assert (tmp_path / "alone.parquet").read_bytes() == (tmp_path / "converted.parquet").read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("text", "refusal"),
-    [
-        ("id,name\n1,a\n2,Smith, J\n", "line 3: it has more fields than the 2"),
-        ('id;name\r\n1;"a\r\nb"\r\n2;c;"d"\r\n', "line 4: it has more fields"),
-        ("sep=;\nid;name;size\n1;a;2\n", "looks like a title"),
-        ("Report,,\nid,name,size\n1,a,2\n", "looks like a title"),
-        ('id,name\n1,"a\n2,b\n', "quote is not closed"),
-        ("id,name,size\n1,a\0,2\n", "line 2: it holds a NUL"),
-        ('id,WKT\n1,"POINT (1, 2)"\n', "is not a geometry"),
-        ("", "is empty"),
-    ],
-)
-def test_a_csv_file_that_gdal_would_read_in_part(run, tmp_path, text, refusal):
-    (tmp_path / "a.csv").write_bytes(text.encode())
-    run("convert", tmp_path / "a.csv", tmp_path / "a.parquet", refusal=refusal)
-
-
-@pytest.mark.parametrize("separator", ",;\t")
-def test_a_csv_file_as_spreadsheets_save_it(converted, tmp_path, separator):
-    text = '\ufeff"name"|WKT\r\n"a|""b""\nc"|POINT (1 2)||\r\n\r\nd|\r\n'
-    (tmp_path / "a.csv").write_bytes(text.replace("|", separator).encode())
-    frame = converted(tmp_path / "a.csv")
-    assert list(frame.name) == [f'a{separator}"b"\nc', "d"]
-    assert list(frame.geometry) == [shapely.Point(1, 2), None]
-
-
-def test_a_bare_quote_in_a_csv_field_is_kept_or_refused(selion, tmp_path):
-    (tmp_path / "a.csv").write_text('WKT,size\nPOINT (1 2),5" pipe\nPOINT (3 4),7" pipe\n')
-    done = subprocess.run([selion, "convert", "a.csv", "a.parquet"], cwd=tmp_path, capture_output=True)
-    if b"line 2: a field holds a double quote" not in done.stderr:
-        assert list(geopandas.read_parquet(tmp_path / "a.parquet")["size"]) == ['5" pipe', '7" pipe']
+def test_the_last_range_decides_a_type_too(converted, tmp_path):
+    count = 17_000
+    times = geopandas.pd.to_datetime(range(count), unit="s")
+    source = write_frame(
+        tmp_path / "a.gpkg", ["POINT (1 2)"] * count, columns={"t": times, "n": range(count)}
+    )
+    frame = converted(source, "--threads", "2", "--bbox", "0,0,3,3")
+    assert list(frame.t) == list(times) and list(frame.n) == list(range(count))
+    with contextlib.closing(sqlite3.connect(source)) as database, database:
+        for (trigger,) in database.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'trigger'"
+        ).fetchall():
+            database.execute(f"DROP TRIGGER {trigger}")
+        database.execute("UPDATE a SET t = t || 'Z' WHERE fid = ?", [count])
+    assert converted(source, "--threads", "2").t[count - 1] == "1970/01/01 04:43:19+00"

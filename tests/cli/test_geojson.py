@@ -1,6 +1,7 @@
 import datetime
 import gzip
 import json
+import os
 import random
 
 import pyarrow.parquet
@@ -267,3 +268,27 @@ def test_a_stated_crs_and_name(run, converted, tmp_path, name, code):
         run("convert", source, tmp_path / "b.parquet", refusal="different CRSs")
     else:
         run("convert", source, tmp_path / "a.parquet", refusal="--source-crs")
+
+
+@pytest.mark.parametrize("place", ["feature", "geometry", "part"])
+def test_an_inner_crs_must_be_the_files(run, converted, tmp_path, place):
+    def write(inner, outer=None):
+        row = json.loads(feature(geometry=f'{{"type": "GeometryCollection", "geometries": [{POINT}]}}'))
+        holder = {"feature": row, "geometry": row["geometry"], "part": row["geometry"]["geometries"][0]}
+        holder[place]["crs"] = {"type": "name", "properties": {"name": inner}}
+        source.write_text(json.dumps({**json.loads(collection(feature(), json.dumps(row))), "crs": outer}))
+        return source
+
+    source = tmp_path / "a.geojson"
+    assert converted(write("urn:ogc:def:crs:OGC:1.3:CRS84")).crs.to_epsg() == 4326
+    assert converted(write("EPSG:3857", "urn:ogc:def:crs:EPSG::3857")).crs.to_epsg() == 3857
+    run("convert", write("EPSG:3857"), tmp_path / "b.parquet", refusal='states the CRS "EPSG:3857"')
+    assert converted(source, "--source-crs", "3857").crs.to_epsg() == 3857
+
+
+def test_plain_geojson_needs_neither_gdal_nor_libpq(run, tmp_path):
+    (tmp_path / "a.geojson").write_text(collection(feature()))
+    loaded = run(
+        "convert", "a.geojson", "a.parquet", cwd=tmp_path, env=os.environ | {"LD_DEBUG": "files"}
+    ).stderr
+    assert "libzstd" in loaded and "libgdal" not in loaded and "libpq" not in loaded

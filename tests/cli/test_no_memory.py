@@ -16,6 +16,8 @@ def inputs(tmp_path_factory):
     )
     write_geojson(folder / "a.geojson", [({"list": [1], "nested": {"a": "b"}}, "POINT (1 2)")])
     write_frame(folder / "a.shp", ["POINT (1 2)"], columns={"name": ["é"]}, encoding="CP1252")
+    (folder / "b.csv").write_text("WKT,t\nPOINT (1 2),2020-01-02 03:04:05\n")
+    (folder / "b.csvt").write_text("WKT,DateTime\n")
     return folder
 
 
@@ -42,6 +44,7 @@ def starve(selion, inputs, tmp_path):
         "a.geojson out.parquet sort memory=4",
         "a.geojson out.geojson",
         "a.geojson out.gpkg",
+        "b.csv out.csv",
         "a.shp out.csv bbox=0,0,5,5",
     ],
 )

@@ -12,22 +12,14 @@ static const char SAMPLE[] =
     "\"geometry\":{\"type\":\"GeometryCollection\",\"geometries\":[{\"type\":\"MultiPolygon\","
     "\"coordinates\":[[[[0,1e2],[-1.5,2,3]]]]}]}},{\"type\":\"Feature\",\"d\":{}}]}";
 
-static bool read_bytes(void *file, void *bytes, size_t *size, Error *error) {
-    (void)error;
-    Bytes *rest = file;
-    *size = MIN(*size, rest->size);
-    memcpy(bytes, rest->data, *size);
-    *rest = (Bytes){rest->data + *size, rest->size - *size};
-    return true;
-}
-
 /* Without a row to add to, surveys the features. */
 static bool read_features(Bytes file, FeatureSurvey *survey, Builder *row) {
-    Splitter splitter = {.read = read_bytes, .file = &file};
+    Splitter splitter = {.window.plain = fmemopen((void *)file.data, file.size, "r")};
     Buffer text = {0}, tokens = {0}, wkb = {0}, values = {0}, scratch = {0};
     Error error;
     size_t count = 0;
-    bool read = splitter_take(&splitter, SIZE_MAX, SIZE_MAX, &text, &count, &error);
+    bool read = window_read_more(&splitter.window, &error) &&
+                splitter_take(&splitter, SIZE_MAX, SIZE_MAX, &text, &count, &error);
     char *at = (char *)text.data;
     for (size_t i = 0; read && i < count; i++) {
         const Json *object = json_parse(&at, &tokens, &error);

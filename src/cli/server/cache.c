@@ -85,9 +85,9 @@ static bool claim_file(Server *server, const Invocation *invocation, const char 
                        version.text, invocation->report_path ? "false" : "true", NULL);
     if (!claim)
         return false;
-    *id = (int)strtol(PQgetvalue(claim, 0, 0), NULL, 10);
-    const bool whole = *PQgetvalue(claim, 0, 1) == 't';
-    PQclear(claim);
+    *id = (int)strtol(pq.PQgetvalue(claim, 0, 0), NULL, 10);
+    const bool whole = *pq.PQgetvalue(claim, 0, 1) == 't';
+    pq.PQclear(claim);
     if (whole && invocation->verbose)
         fprintf(stderr, "selion: %s is in the cache\n", path);
     return (whole || load_entry(server, invocation, path, company, *id, error)) &&
@@ -105,11 +105,11 @@ static bool check_tables(Database *database, const Invocation *invocation, Compa
                        ids, NULL);
     TextList names = {0};
     bool fine = tables != NULL;
-    for (int i = 0; fine && i < PQntuples(tables); i++) {
-        const char *name = PQgetvalue(tables, i, 0);
-        if (*PQgetvalue(tables, i, 1) != 't')
+    for (int i = 0; fine && i < pq.PQntuples(tables); i++) {
+        const char *name = pq.PQgetvalue(tables, i, 0);
+        if (*pq.PQgetvalue(tables, i, 1) != 't')
             fine = text_list_add(&names, "%s", name) || fail_memory(error);
-        else if (*PQgetvalue(tables, i, 2) == 't')
+        else if (*pq.PQgetvalue(tables, i, 2) == 't')
             fine = fail(error, EINVAL, "two files would both be the table %s; rename one", name);
         else
             fine = fail(error, EEXIST,
@@ -119,7 +119,7 @@ static bool check_tables(Database *database, const Invocation *invocation, Compa
     }
     fine = fine && company_check_layers(company, invocation->options, &names, error);
     text_list_free(&names);
-    PQclear(tables);
+    pq.PQclear(tables);
     return fine;
 }
 

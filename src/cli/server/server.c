@@ -179,7 +179,7 @@ static bool connect_when_ready(Server *server, Error *error) {
                 return cluster_fail(&server->cluster, "the private server did not start", error);
             if (!start(server, error))
                 return false;
-        } else if (PQping(server->conninfo) == PQPING_OK) {
+        } else if (pq.PQping(server->conninfo) == PQPING_OK) {
             return database_connect(&server->database, server->conninfo, error);
         }
         if (!pause_briefly(error))
@@ -204,7 +204,7 @@ bool server_join(Server *server, Error *error) {
     const Cluster *cluster = &server->cluster;
     forget_postgres_environment();
     signal(SIGCHLD, SIG_DFL);
-    if (!cluster_open(&server->cluster, error))
+    if (!cluster_open(&server->cluster, error) || !pq_load(error))
         return false;
     snprintf(server->conninfo, sizeof server->conninfo,
              "host=/proc/self/fd/%d port=5432 user=" CLUSTER_ROLE " dbname=postgres", cluster->folder);

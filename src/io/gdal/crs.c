@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "io/gdal/library.h"
+#include "io/reproject.h"
 #include "io/source.h"
 
 /* PROJ's confidence in a match that differs only in its names, and in one whose names are alike too. */
@@ -103,7 +104,16 @@ static bool check_database(Error *error) {
            fail(error, ENOENT, "GDAL cannot find PROJ's database; set PROJ_DATA to the folder of proj.db");
 }
 
+/* Most files that Selion reads itself are in WGS 84, and then need neither GDAL nor PROJ. */
 bool crs_describe(const char *text, Table *table, Error *error) {
+    if (name_matches(text, "?(EPSG:|urn:ogc:def:crs:EPSG::)4326") ||
+        name_matches(text, "?(OGC:|urn:ogc:def:crs:OGC:?(1.3):)CRS84")) {
+        free(table->projjson);
+        table->epsg = osm_crs.epsg;
+        return (table->projjson = strdup(osm_crs.projjson)) || fail_memory(error);
+    }
+    if (!gdal_load(error))
+        return false;
     OGRSpatialReferenceH crs = crs_from_text(text);
     if (!crs)
         return check_database(error) &&
@@ -129,9 +139,9 @@ bool crs_describe_name(const char *name, Table *table, Error *error) {
 bool crs_of_layer(void *layer, const char *given, Table *table, Error *error) {
     if (given)
         return crs_describe(given, table, error);
-    if (!check_database(error))
-        return false;
     OGRSpatialReferenceH stated = gdal.OGR_L_GetSpatialRef(layer);
+    if (!(stated && gdal.OSRGetAuthorityName(stated, NULL)) && !check_database(error))
+        return false;
     const char *missed = stated ? NULL : find_geoparquet_crs(layer);
     if (!missed)
         return describe(stated, table, error);
@@ -142,9 +152,10 @@ bool crs_of_layer(void *layer, const char *given, Table *table, Error *error) {
 }
 
 bool crs_as_text(const char *projjson, CrsText *text, Error *error) {
-    Complaints complaints;
-    if (!gdal_listen(&complaints, error))
+    if (!gdal_load(error))
         return fail_context(error, "the CRS is not in spatial_ref_sys");
+    Complaints complaints;
+    gdal_listen(&complaints);
     OGRSpatialReferenceH crs = crs_from_text(projjson);
     bool described = crs || gdal_check(&complaints, false, error);
     if (crs) {

@@ -2,11 +2,13 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/common.h"
 #include "base/text_list.h"
+#include "io/gdal/primer.h"
 
 /* Each minor release of GDAL has a library name of its own, and the same C interface. 32 is GDAL 3.6. */
 enum { OLDEST_LIBRARY = 32, NEWEST_LIBRARY = 50 };
@@ -14,9 +16,12 @@ enum { OLDEST_LIBRARY = 32, NEWEST_LIBRARY = 50 };
 Gdal gdal;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static Error load_failure;
+static atomic_bool is_loaded;
+static _Thread_local Complaints *listener;
 
 /* The library stays loaded: it has exit handlers, and another part of the process may use it too. */
 static void load(void) {
+    primer_start();
     void *library = NULL;
     for (int version = NEWEST_LIBRARY; !library && version >= OLDEST_LIBRARY; version--) {
         char name[32];
@@ -31,6 +36,8 @@ static void load(void) {
     else
         error_set(&load_failure, ENOTSUP, "this needs GDAL 3.6 or later (Debian's libgdal-dev): %s",
                   dlerror());
+    primer_finish();
+    is_loaded = found;
 }
 
 static bool tells_of_loss(const char *warning) {
@@ -62,27 +69,40 @@ static void keep_complaint(CPLErr level, CPLErrorNum number, const char *message
         snprintf(complaints->warning, sizeof complaints->warning, "%s", message);
 }
 
-bool gdal_listen(Complaints *complaints, Error *error) {
-    pthread_once(&once, load);
-    if (load_failure.code) {
-        *error = load_failure;
-        return false;
+static void introduce_listener(void) {
+    if (is_loaded && listener && !listener->is_heard) {
+        gdal.CPLPushErrorHandlerEx(keep_complaint, listener);
+        listener->is_heard = true;
     }
-    *complaints = (Complaints){0};
-    gdal.CPLPushErrorHandlerEx(keep_complaint, complaints);
-    return true;
+}
+
+bool gdal_load(Error *error) {
+    pthread_once(&once, load);
+    introduce_listener();
+    if (!is_loaded)
+        *error = load_failure;
+    return is_loaded;
+}
+
+void gdal_listen(Complaints *complaints) {
+    *complaints = (Complaints){.outer = listener};
+    listener = complaints;
+    introduce_listener();
 }
 
 void gdal_stop_listening(void) {
-    gdal.CPLPopErrorHandler();
+    if (listener->is_heard)
+        gdal.CPLPopErrorHandler();
+    listener = listener->outer;
+    introduce_listener();
+}
+
+bool gdal_name_is_packed(const char *name) {
+    return strncmp(name, "/vsi", 4) == 0;
 }
 
 char *gdal_file_name(const char *prefix, const char *path) {
-    return text_format("%s%s%s", prefix,
-                       *path != '/'                    ? "./"
-                       : strncmp(path, "/vsi", 4) == 0 ? "/."
-                                                       : "",
-                       path);
+    return text_format("%s%s%s", prefix, *path != '/' ? "./" : gdal_name_is_packed(path) ? "/." : "", path);
 }
 
 bool gdal_check(const Complaints *complaints, bool succeeded, Error *error) {

@@ -41,7 +41,8 @@
     EACH(OSRRelease) EACH(OSRSetAxisMappingStrategy) EACH(OSRSetFromUserInput) EACH(VSIFree) \
     EACH(VSIReadDirRecursive) EACH(VSIFOpenL) EACH(VSIFReadL) EACH(OGR_L_GetGeometryColumn) EACH(OGR_G_GetEnvelope) EACH(VSIFCloseL) \
     EACH(GDALDatasetExecuteSQL) EACH(GDALDatasetReleaseResultSet) EACH(OGR_F_GetFieldAsDouble) \
-    EACH(OGR_L_SetSpatialFilterRect) EACH(OGR_L_SetNextByIndex) EACH(OGR_L_SetAttributeFilter)
+    EACH(OGR_L_SetSpatialFilterRect) EACH(OGR_L_SetNextByIndex) EACH(OGR_L_SetAttributeFilter) \
+    EACH(VSIFileFromMemBuffer) EACH(VSIRmdirRecursive)
 // clang-format on
 
 typedef struct {
@@ -53,17 +54,23 @@ typedef struct {
 extern Gdal gdal;
 
 /* What GDAL reported on this thread while it was listened to. */
-typedef struct {
+typedef struct Complaints {
     char failure[600], warning[600]; /* the first of each, or empty */
     bool lost_data;                  /* the warning is of a value that was cut or misread */
+    bool is_heard;                   /* GDAL is loaded, and has been told of them */
+    struct Complaints *outer;
 } Complaints;
 
-/* Loads GDAL if need be, and sends its messages to `complaints` until gdal_stop_listening. */
-bool gdal_listen(Complaints *complaints, Error *error);
+/* Loads GDAL if need be. That comes before any use of `gdal`, and takes longer than most small jobs. */
+bool gdal_load(Error *error);
+/* Sends GDAL's messages on this thread to `complaints`, from when it is loaded until gdal_stop_listening. */
+void gdal_listen(Complaints *complaints);
 void gdal_stop_listening(void);
 /* GDAL takes some names for addresses or connection strings, so a path is given to it in a form that can only
  * be a file's, after a prefix. The caller frees it. Returns NULL when out of memory. */
 char *gdal_file_name(const char *prefix, const char *path);
+/* Whether such a name is of a file that only GDAL can open. */
+bool gdal_name_is_packed(const char *name);
 /* Fails unless the call succeeded and GDAL has neither reported a failure nor lost data. */
 bool gdal_check(const Complaints *complaints, bool succeeded, Error *error);
 

@@ -76,9 +76,10 @@ bool gdal_choose_format(Format *format, const char *output, Error *error) {
     if (strcasecmp(extension, "pbf") == 0)
         return fail(error, EINVAL, "%s: Selion writes no OSM files; choose .parquet or .gpkg, for example",
                     output);
-    Complaints complaints;
-    if (!gdal_listen(&complaints, error))
+    if (!gdal_load(error))
         return fail_context(error, "%s", output);
+    Complaints complaints;
+    gdal_listen(&complaints);
     *format = (Format){.output = output};
     for (int i = 0; !format->driver && i < gdal.GDALGetDriverCount(); i++)
         if (writes_extension(gdal.GDALGetDriver(i), extension))
@@ -226,10 +227,9 @@ bool gdal_write(Job *job, const Format *format, const char *path, Error *error) 
         return false;
     Writer writer = {.job = job, .format = format};
     char *name = gdal_file_name("", path);
-    if (!name || !gdal_listen(&writer.complaints, error)) {
-        free(name);
-        return name ? false : fail_memory(error);
-    }
+    if (!name)
+        return fail_memory(error);
+    gdal_listen(&writer.complaints);
     errno = 0;
     writer.dataset = gdal.GDALCreate(format->driver, name, 0, 0, 0, GDT_Unknown, NULL);
     bool written = check(&writer, writer.dataset != NULL, error) && write_tables(&writer, error);

@@ -1,9 +1,11 @@
 #include "io/geojson/features.h"
 
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "io/geojson/geometry.h"
+#include "io/layer/layer.h"
 
 enum { MAX_PROPERTIES = 10000 };
 
@@ -15,13 +17,14 @@ typedef struct {
 
 bool feature_from_json(Feature *feature, const Json *object, Error *error) {
     const Json *type = json_member(object, "type"), *properties = json_member(object, "properties");
-    *feature = (Feature){json_member(object, "id"), properties, json_member(object, "geometry"), false};
+    *feature = (Feature){json_member(object, "id"), properties, json_member(object, "geometry"),
+                         json_member(object, "crs"), false};
     if (!json_is(type, "Feature") && !feature->geometry && geojson_shape(object) != WKB_ANY)
         feature->geometry = object;
     else if (!json_is(type, "Feature") && !feature->geometry && !properties)
         return fail(error, EBADMSG, "this object is neither a feature nor a geometry");
     else if (!properties)
-        *feature = (Feature){feature->id, object, feature->geometry, true};
+        *feature = (Feature){feature->id, object, feature->geometry, feature->crs, true};
     if (geojson_is_null(feature->geometry))
         feature->geometry = NULL;
     /* PHP writes an empty object as []. */
@@ -92,6 +95,35 @@ static void survey_id(FeatureSurvey *survey, const Feature *feature, int64_t num
     survey->ids_differ_from_property |= !property || !json_alike(id, property);
 }
 
+bool name_crs(const Json *crs, char name[CRS_NAME_SIZE]) {
+    if (!crs || crs->kind == JSON_NULL || !crs->size)
+        return false;
+    const Json *value = crs->kind == JSON_STRING ? crs : NULL, *properties = json_member(crs, "properties");
+    for (int i = 0; !value && i < 4; i++)
+        value = json_member(properties, (const char *[]){"name", "code", "urn", "href"}[i]);
+    snprintf(name, CRS_NAME_SIZE, "%.*s", value ? (int)value->size : 0, value ? value->text : "");
+    return true;
+}
+
+static bool note_crs_name(FeatureSurvey *survey, const char *name) {
+    TextList *names = &survey->crs_names;
+    return names->count > MAX_CRS_NAMES || text_list_has(names, name) || text_list_add(names, "%s", name);
+}
+
+static bool survey_crs(FeatureSurvey *survey, const Json *crs) {
+    char name[CRS_NAME_SIZE];
+    return !name_crs(crs, name) || note_crs_name(survey, name);
+}
+
+static bool survey_crs_within(FeatureSurvey *survey, const Json *geometry) {
+    const Json *parts = json_member(geometry, "geometries");
+    if (parts && parts->kind == JSON_ARRAY)
+        FOR_EACH_ITEM (part, parts)
+            if (!survey_crs_within(survey, part))
+                return false;
+    return survey_crs(survey, json_member(geometry, "crs"));
+}
+
 bool survey_add(FeatureSurvey *survey, const Feature *feature, int64_t number, Error *error) {
     if (feature->id)
         survey_id(survey, feature, number);
@@ -99,6 +131,8 @@ bool survey_add(FeatureSurvey *survey, const Feature *feature, int64_t number, E
         const uint32_t type = geojson_type(feature->geometry);
         survey->shapes |= 1U << wkb_shape(type);
         survey->dimensions |= 1U << type / 1000;
+        if (!survey_crs(survey, feature->crs) || !survey_crs_within(survey, feature->geometry))
+            return fail_memory(error);
     }
     Property *property = NULL;
     if (feature->properties)
@@ -115,6 +149,9 @@ bool survey_merge(FeatureSurvey *survey, const FeatureSurvey *later, Error *erro
     survey->ids_differ_from_property |= later->ids_differ_from_property;
     survey->shapes |= later->shapes;
     survey->dimensions |= later->dimensions;
+    for (size_t i = 0; i < later->crs_names.count; i++)
+        if (!note_crs_name(survey, later->crs_names.items[i]))
+            return fail_memory(error);
     Property *property = NULL;
     for (size_t i = 0; i < property_count(later); i++)
         if (!note_property(survey, property_at(later, i)->name, property_at(later, i)->kinds, &property,
@@ -153,12 +190,8 @@ uint32_t survey_wkb_type(const FeatureSurvey *survey) {
 void survey_free(FeatureSurvey *survey) {
     tdestroy(survey->by_name, free);
     buffer_free(&survey->properties);
+    text_list_free(&survey->crs_names);
     *survey = (FeatureSurvey){0};
-}
-
-/* The file is read again for the rows, and may have changed since its survey. */
-static bool fail_changed(Error *error) {
-    return fail(error, ESTALE, "the file changed while it was read");
 }
 
 static bool list_values(const Feature *feature, const FeatureSurvey *survey, const Json **values,

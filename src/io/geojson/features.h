@@ -2,7 +2,10 @@
 #ifndef SELION_IO_GEOJSON_FEATURES_H
 #define SELION_IO_GEOJSON_FEATURES_H
 
+#include "base/text_list.h"
 #include "io/geojson/values.h"
+
+enum { MAX_CRS_NAMES = 8, CRS_NAME_SIZE = 4096 };
 
 /* A zeroed FeatureSurvey is that of no features. */
 typedef struct {
@@ -11,15 +14,19 @@ typedef struct {
     Kinds id_kinds;
     bool ids_differ_from_count, ids_differ_from_property;
     uint32_t shapes, dimensions; /* a bit for each shape, and for each thousand of a WKB type */
+    TextList crs_names;          /* that features and geometries state; at most one more than MAX_CRS_NAMES */
 } FeatureSurvey;
 
 typedef struct {
-    const Json *id, *properties, *geometry; /* each NULL where there is none */
-    bool is_flat;                           /* its properties lie beside its "type" and "geometry" */
+    const Json *id, *properties, *geometry, *crs; /* each NULL where there is none */
+    bool is_flat;                                 /* its properties lie beside its "type" and "geometry" */
 } Feature;
 
 /* Takes a feature or a bare geometry. */
 bool feature_from_json(Feature *feature, const Json *object, Error *error);
+
+/* Writes what a "crs" member names. Returns false for one that is NULL, null or empty. */
+bool name_crs(const Json *crs, char name[CRS_NAME_SIZE]);
 
 /* The number is the feature's place in the file, from 0. */
 bool survey_add(FeatureSurvey *survey, const Feature *feature, int64_t number, Error *error);

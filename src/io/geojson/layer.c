@@ -1,28 +1,24 @@
 /* GeoJSON is read here, because GDAL's driver turns what is malformed into nulls or cut values without a
- * word, and uses one thread. GDAL still unpacks the file and knows the CRS.
+ * word, and uses one thread. GDAL still unpacks a packed file, and knows the CRSs.
  *
  * The file is read twice, for the survey and for the rows. Each time the calling thread cuts it into runs of
  * features, and workers parse them. */
-#include "io/gdal/layer.h"
+#include "io/geojson/layer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "io/gdal/crs.h"
-#include "io/gdal/decoder.h"
-#include "io/gdal/file.h"
 #include "io/geojson/features.h"
 #include "io/geojson/geometry.h"
 #include "io/geojson/splitter.h"
+#include "io/layer/decoder.h"
 #include "osm/layers.h"
-
-/* A null takes room too, so a run of features has a limit of cells. */
-enum { RUN_SIZE = 1 << 20, RUN_CELLS = 1 << 20 };
 
 typedef struct {
     Layer layer;
-    char *path;
+    const char *path;
     Splitter splitter;
     Buffer text;
     int64_t features_split, feature_count;
@@ -44,11 +40,14 @@ typedef struct {
 } RunReader;
 
 static bool rewind_file(GeojsonLayer *layer, Error *error) {
-    vsi_close(layer->splitter.file);
     splitter_free(&layer->splitter);
     layer->features_split = 0;
-    layer->splitter.file = vsi_open(layer->path, error);
-    return layer->splitter.file != NULL;
+    return window_open(&layer->splitter.window, layer->path, error);
+}
+
+static void free_run(Task *task) {
+    survey_free(&((Run *)task)->survey);
+    piece_free(task);
 }
 
 static bool plan_run(Layer *base, Piece **piece, Error *error) {
@@ -60,10 +59,11 @@ static bool plan_run(Layer *base, Piece **piece, Error *error) {
         return false;
     if (!count)
         return true;
-    Run *run = layer_new_piece(base, sizeof *run + layer->text.size, error);
+    Run *run = layer_new_piece(base, sizeof *run, layer->text.size, error);
     if (!run)
         return false;
     memcpy(run->text, layer->text.data, layer->text.size);
+    run->piece.task.free = free_run;
     run->first = layer->features_split;
     run->count = count;
     layer->features_split += (int64_t)count;
@@ -95,7 +95,6 @@ static bool add_row(RunReader *reader, Run *run, const Feature *feature, int wor
             layer_end_row(&run->piece, row, error));
 }
 
-/* Without a row to add to, surveys the features. */
 static bool read_run(Layer *layer, Piece *piece, int worker, Builder *row, Error *error) {
     (void)layer;
     Run *run = (Run *)piece;
@@ -117,33 +116,8 @@ static bool read_run(Layer *layer, Piece *piece, int worker, Builder *row, Error
     return read;
 }
 
-static bool survey_run(Task *task, int worker, Error *error) {
-    return read_run(NULL, (Piece *)task, worker, NULL, error);
-}
-
-static void free_survey_run(Task *task) {
-    survey_free(&((Run *)task)->survey);
-    free(task);
-}
-
-static bool plan_survey_run(void *layer, Task **task, Error *error) {
-    Piece *piece = NULL;
-    const bool planned = plan_run(layer, &piece, error);
-    if (piece) {
-        piece->task = (Task){.run = survey_run, .free = free_survey_run};
-        *task = &piece->task;
-    }
-    return planned;
-}
-
-static bool survey_file(GeojsonLayer *layer, Error *error) {
-    Relay relay = {layer->layer.options->read.threads, layer, plan_survey_run, layer_poll, NULL, false};
-    bool surveyed = rewind_file(layer, error);
-    for (Task *task; surveyed && (surveyed = relay_next(&relay, &task, error)) && task; task->free(task))
-        surveyed = survey_merge(&layer->survey, &((Run *)task)->survey, error);
-    relay_stop(&relay);
-    layer->feature_count = layer->features_split;
-    return surveyed;
+static bool merge_run(Piece *piece, Error *error) {
+    return survey_merge(&((GeojsonLayer *)piece->layer)->survey, &((Run *)piece)->survey, error);
 }
 
 /* Returns NULL for a member that is absent or malformed. The result lies in the two buffers. */
@@ -153,34 +127,49 @@ static const Json *parse_member(const Buffer *member, Buffer *tokens, Error *err
     return member->size ? json_parse(&text, tokens, error) : NULL;
 }
 
-/* The member is from GeoJSON's first edition. WGS 84 is one CRS with or without heights, so that such tables
- * join with each other. */
+/* WGS 84 is one CRS with or without heights, so that such tables join with each other. */
+static bool describe_named_crs(const char *name, Table *table, Error *error) {
+    return crs_describe_name(name, table, error) &&
+           (table->epsg != 4979 || crs_describe("4326", table, error));
+}
+
+static bool check_inner_crs(const char *name, const char *outer_name, const Table *outer, Error *error) {
+    Table inner = {0};
+    const bool same =
+        describe_named_crs(name, &inner, error) &&
+        ((inner.epsg == outer->epsg && (inner.epsg || strcmp(inner.projjson ? inner.projjson : "",
+                                                             outer->projjson ? outer->projjson : "") == 0)) ||
+         fail(error, EBADMSG,
+              "a feature states the CRS \"%.200s\", but the file's is \"%.200s\"; "
+              "if all its features are in one CRS, give that with --source-crs",
+              name, outer_name));
+    table_free(&inner);
+    return same;
+}
+
+/* The member is from GeoJSON's first edition, which allows one on any object. */
 static bool describe_crs(GeojsonLayer *layer, Table *table, Error *error) {
-    const char *text = layer->layer.options->source_crs;
-    if (!text && layer->splitter.crs_differs)
+    const TextList *inner_names = &layer->survey.crs_names;
+    if (layer->layer.options->source_crs)
+        return crs_describe(layer->layer.options->source_crs, table, error);
+    if (layer->splitter.crs_differs || inner_names->count > MAX_CRS_NAMES)
         return fail(error, EBADMSG,
                     "its parts state different CRSs; split it, or give one with --source-crs");
     Buffer tokens = {0};
-    const Json *crs = text ? NULL : parse_member(&layer->splitter.crs, &tokens, error);
-    const Json *properties = json_member(crs, "properties");
-    char name[4096] = "4326";
-    bool described = text || !error->code;
-    if (crs && crs->kind != JSON_NULL && crs->size) {
-        const Json *value = crs->kind == JSON_STRING ? crs : NULL;
-        for (int i = 0; !value && i < 4; i++)
-            value = json_member(properties, (const char *[]){"name", "code", "urn", "href"}[i]);
-        snprintf(name, sizeof name, "%.*s", value ? (int)value->size : 0, value ? value->text : "");
-    }
+    char name[CRS_NAME_SIZE] = "EPSG:4326";
+    name_crs(parse_member(&layer->splitter.crs, &tokens, error), name);
     buffer_free(&tokens);
-    described =
-        described && (text ? crs_describe(text, table, error) : crs_describe_name(name, table, error));
-    return described && (text || table->epsg != 4979 || crs_describe("4326", table, error));
+    bool described = !error->code && describe_named_crs(name, table, error);
+    for (size_t i = 0; described && i < inner_names->count; i++)
+        described = check_inner_crs(inner_names->items[i], name, table, error);
+    return described;
 }
 
 static bool describe(Layer *base, Table *table, Error *error) {
     GeojsonLayer *layer = (GeojsonLayer *)base;
-    if (!survey_file(layer, error))
+    if (!rewind_file(layer, error) || !layer_survey(base, merge_run, error))
         return false;
+    layer->feature_count = layer->features_split;
     table->has_geometry = true;
     table->wkb_type = survey_wkb_type(&layer->survey);
     if (!(base->options->read.geometry_only || survey_add_columns(&layer->survey, &table->row)) ||
@@ -190,17 +179,14 @@ static bool describe(Layer *base, Table *table, Error *error) {
 }
 
 static bool begin(Layer *layer, Error *error) {
-    layer->workers = layer->options->read.threads;
     return rewind_file((GeojsonLayer *)layer, error);
 }
 
 static void close_layer(Layer *base) {
     GeojsonLayer *layer = (GeojsonLayer *)base;
-    vsi_close(layer->splitter.file);
     splitter_free(&layer->splitter);
     buffer_free(&layer->text);
     survey_free(&layer->survey);
-    free(layer->path);
 }
 
 /* The collection's "name", or else the file's, as GDAL has it. It may come after the features. */
@@ -223,20 +209,25 @@ static bool find_name(GeojsonLayer *layer, bool is_needed, Error *error) {
     return (layer->layer.name && error->code != ENOMEM) || fail_memory(error);
 }
 
-Layer *geojson_layer_new(const char *path, bool needs_name, Error *error) {
-    GeojsonLayer *layer = malloc(sizeof *layer);
-    if (!layer) {
-        fail_memory(error);
-        return NULL;
+/* JSON-FG begins in the same way. */
+bool is_plainly_geojson(const char *path) {
+    char start[4096] = "";
+    FILE *file = name_matches(path, "*.@(json|geojson?([ls]))") ? fopen(path, "re") : NULL;
+    if (file) {
+        start[fread(start, 1, sizeof start - 1, file)] = '\0';
+        fclose(file);
     }
-    *layer = (GeojsonLayer){.layer = {.describe = describe,
-                                      .begin = begin,
-                                      .plan = plan_run,
-                                      .read = read_run,
-                                      .close = close_layer},
-                            .path = strdup(path),
-                            .splitter.read = vsi_read};
-    if ((layer->path || fail_memory(error)) && find_name(layer, needs_name, error))
+    return name_matches(start, "*([[:space:]\x1e]){*([[:space:]])\"type\":*( )\"Feature*") &&
+           !strstr(start, "\"conformsTo\"") && !strstr(start, "\"coordRefSys\"");
+}
+
+Layer *geojson_layer_new(const char *path, bool needs_name, const selion_options *options, Error *error) {
+    static const LayerKind kind = {describe, begin, plan_run, read_run, close_layer};
+    GeojsonLayer *layer = layer_new(&kind, sizeof *layer, options, error);
+    if (!layer)
+        return NULL;
+    layer->path = path;
+    if (find_name(layer, needs_name, error))
         return &layer->layer;
     layer_free(&layer->layer);
     return NULL;

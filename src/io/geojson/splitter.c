@@ -6,11 +6,8 @@
 
 #include "io/geojson/json.h"
 
-enum { READ_SIZE = 1 << 20, MAX_FEATURE_SIZE = 1 << 30 };
-
 /* RFC 8142 puts a record separator before each feature. */
 #define BETWEEN_OBJECTS JSON_SPACE "\x1e"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef struct {
     Splitter *splitter;
@@ -124,54 +121,31 @@ static void settle_crs(Splitter *splitter, bool is_collection) {
     splitter->own_crs.size = 0;
 }
 
-static bool read_more(Splitter *splitter, Error *error) {
-    Buffer *text = &splitter->text;
-    if (text->data)
-        memmove(text->data, text->data + splitter->used, text->size -= splitter->used);
-    splitter->offset += (int64_t)splitter->used;
-    splitter->used = 0;
-    if (text->size >= MAX_FEATURE_SIZE)
-        return fail(error, ENOTSUP, "a feature exceeds the limit of 1 GiB, or a bracket is not closed");
-    const size_t wanted = MAX(READ_SIZE, text->size);
-    size_t size = wanted;
-    char *room = buffer_reserve(text, wanted + 1);
-    if (!room)
-        return fail_memory(error);
-    if (!splitter->read(splitter->file, room, &size, error))
-        return false;
-    room[size] = '\0';
-    text->size += size;
-    splitter->file_ended = size < wanted;
-    return true;
-}
-
 /* A byte order mark may be cut in two. */
 static bool is_near_end(const Splitter *splitter, const char *at) {
-    return (const char *)splitter->text.data + splitter->text.size - at <
-           (splitter->file_ended ? 1 : (ptrdiff_t)strlen(BYTE_ORDER_MARK));
+    return (const char *)splitter->window.text.data + splitter->window.text.size - at <
+           (splitter->window.ended ? 1 : (ptrdiff_t)strlen(BYTE_ORDER_MARK));
 }
 
 static bool recover(Splitter *splitter, const Step *step, Error *error) {
-    const char *text = (const char *)splitter->text.data, *start = text + splitter->used;
+    const char *text = (const char *)splitter->window.text.data, *start = text + splitter->window.used;
     if (!step->expected)
         return fail_memory(error);
     if (!is_near_end(splitter, step->at))
         return fail(error, EBADMSG, "this is not GeoJSON: expected %s at byte %" PRId64, step->expected,
-                    splitter->offset + (step->at - text));
-    if (!splitter->file_ended)
-        return read_more(splitter, error);
+                    splitter->window.offset + (step->at - text));
+    if (!splitter->window.ended)
+        return window_read_more(&splitter->window, error);
     if (splitter->in_collection || start[strspn(start, BETWEEN_OBJECTS)])
         return fail(error, EBADMSG, "the file is cut short, or a bracket or quote is not closed");
     splitter->ended = true;
-    return splitter->offset || splitter->used || fail(error, EBADMSG, "the file is empty");
+    return splitter->window.offset || splitter->window.used || fail(error, EBADMSG, "the file is empty");
 }
 
 bool splitter_take(Splitter *splitter, size_t limit, size_t size, Buffer *features, size_t *count,
                    Error *error) {
-    if (!splitter->text.data && !read_more(splitter, error))
-        return false;
     for (*count = 0; !splitter->ended && *count < limit && features->size < size;) {
-        Step step = {.splitter = splitter, .at = (const char *)splitter->text.data + splitter->used};
+        Step step = {.splitter = splitter, .at = window_rest(&splitter->window)};
         bool in_collection = splitter->in_collection;
         if (!(in_collection ? step_inside : step_outside)(&step, &in_collection)) {
             if (!recover(splitter, &step, error))
@@ -181,7 +155,7 @@ bool splitter_take(Splitter *splitter, size_t limit, size_t size, Buffer *featur
         if (!in_collection)
             settle_crs(splitter, splitter->in_collection);
         splitter->in_collection = in_collection;
-        splitter->used = step.at - (const char *)splitter->text.data;
+        splitter->window.used = step.at - (const char *)splitter->window.text.data;
         if (step.feature && !buffer_append(features, step.feature, step.at - step.feature))
             return fail_memory(error);
         *count += step.feature != NULL;
@@ -190,9 +164,9 @@ bool splitter_take(Splitter *splitter, size_t limit, size_t size, Buffer *featur
 }
 
 void splitter_free(Splitter *splitter) {
-    buffer_free(&splitter->text);
+    window_close(&splitter->window);
     buffer_free(&splitter->name);
     buffer_free(&splitter->crs);
     buffer_free(&splitter->own_crs);
-    *splitter = (Splitter){.read = splitter->read, .file = splitter->file};
+    *splitter = (Splitter){0};
 }

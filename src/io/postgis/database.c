@@ -9,7 +9,7 @@
 enum { WAIT_MILLISECONDS = 50, MAX_PARAMETERS = 8, COPY_MESSAGE_SIZE = 64 << 10 };
 
 static bool fail_connection(const Database *database, Error *error) {
-    const char *message = PQerrorMessage(database->connection);
+    const char *message = pq.PQerrorMessage(database->connection);
     int length = (int)strlen(message);
     while (length && message[length - 1] == '\n')
         length--;
@@ -17,10 +17,10 @@ static bool fail_connection(const Database *database, Error *error) {
 }
 
 static bool fail_result(const Database *database, const PGresult *result, Error *error) {
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *message = pq.PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!message)
         return fail_connection(database, error);
-    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+    const char *detail = pq.PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
     return fail(error, EIO, "PostgreSQL: %s%s%s", message, detail ? ": " : "", detail ? detail : "");
 }
 
@@ -32,44 +32,45 @@ bool database_connect(Database *database, const char *conninfo, Error *error) {
     /* libpq expands dbname, and what follows it overrides the user's string. */
     const char *const keys[] = {"fallback_application_name", "dbname", "client_encoding", NULL};
     const char *const values[] = {"selion", conninfo, "UTF8", NULL};
-    database->connection = PQconnectdbParams(keys, values, true);
-    if (PQstatus(database->connection) != CONNECTION_OK ||
-        PQsetnonblocking(database->connection, true) != 0) {
+    database->connection = pq.PQconnectdbParams(keys, values, true);
+    if (pq.PQstatus(database->connection) != CONNECTION_OK ||
+        pq.PQsetnonblocking(database->connection, true) != 0) {
         fail_connection(database, error);
         database_close(database);
         return false;
     }
-    PQsetNoticeProcessor(database->connection, ignore_notice, NULL);
+    pq.PQsetNoticeProcessor(database->connection, ignore_notice, NULL);
     return true;
 }
 
 void database_close(Database *database) {
-    PQfinish(database->connection);
+    if (database->connection)
+        pq.PQfinish(database->connection);
     database->connection = NULL;
 }
 
 static void cancel_statement(const Database *database) {
-    PGcancel *cancel = PQgetCancel(database->connection);
+    PGcancel *cancel = pq.PQgetCancel(database->connection);
     char ignored[256];
     if (cancel)
-        PQcancel(cancel, ignored, sizeof ignored);
-    PQfreeCancel(cancel);
+        pq.PQcancel(cancel, ignored, sizeof ignored);
+    pq.PQfreeCancel(cancel);
 }
 
 static bool wait_for_socket(Database *database, short events, Error *error) {
-    struct pollfd socket = {.fd = PQsocket(database->connection), .events = events};
+    struct pollfd socket = {.fd = pq.PQsocket(database->connection), .events = events};
     poll(&socket, 1, WAIT_MILLISECONDS);
     if (database->poll && !database->poll(database->context, error)) {
         cancel_statement(database);
         return false;
     }
-    return !(socket.revents & ~POLLOUT) || PQconsumeInput(database->connection) ||
+    return !(socket.revents & ~POLLOUT) || pq.PQconsumeInput(database->connection) ||
            fail_connection(database, error);
 }
 
 static bool flush(Database *database, Error *error) {
     int unsent;
-    while ((unsent = PQflush(database->connection)) > 0)
+    while ((unsent = pq.PQflush(database->connection)) > 0)
         if (!wait_for_socket(database, POLLIN | POLLOUT, error))
             return false;
     return !unsent || fail_connection(database, error);
@@ -79,30 +80,30 @@ static bool flush(Database *database, Error *error) {
 static PGresult *await(Database *database, bool sent, Error *error) {
     PGresult *last = NULL;
     bool alive = sent ? flush(database, error) : fail_connection(database, error), refused = false;
-    while (alive && PQresultStatus(last) != PGRES_COPY_IN) {
-        if (PQisBusy(database->connection)) {
+    while (alive && pq.PQresultStatus(last) != PGRES_COPY_IN) {
+        if (pq.PQisBusy(database->connection)) {
             Error later;
             alive = wait_for_socket(database, POLLIN, refused ? &later : error);
             continue;
         }
-        PGresult *result = PQgetResult(database->connection);
+        PGresult *result = pq.PQgetResult(database->connection);
         if (!result)
             break;
-        if (!refused && PQresultStatus(result) == PGRES_FATAL_ERROR)
+        if (!refused && pq.PQresultStatus(result) == PGRES_FATAL_ERROR)
             refused = !fail_result(database, result, error);
-        PQclear(last);
+        pq.PQclear(last);
         last = result;
     }
     if (alive && !refused && (last || fail_connection(database, error)))
         return last;
-    PQclear(last);
+    pq.PQclear(last);
     return NULL;
 }
 
 static bool await_success(Database *database, bool sent, Error *error) {
     PGresult *result = await(database, sent, error);
     const bool succeeded = result != NULL;
-    PQclear(result);
+    pq.PQclear(result);
     return succeeded;
 }
 
@@ -112,7 +113,8 @@ static PGresult *query(Database *database, Error *error, const char *sql, va_lis
     while (count < MAX_PARAMETERS && (parameters[count] = va_arg(arguments, const char *)))
         count++;
     return await(database,
-                 PQsendQueryParams(database->connection, sql, count, NULL, parameters, NULL, NULL, 0), error);
+                 pq.PQsendQueryParams(database->connection, sql, count, NULL, parameters, NULL, NULL, 0),
+                 error);
 }
 
 PGresult *database_query(Database *database, Error *error, const char *sql, ...) {
@@ -130,8 +132,8 @@ char *database_value(Database *database, Error *error, const char *sql, ...) {
     va_end(arguments);
     if (!result)
         return NULL;
-    char *value = strdup(PQntuples(result) ? PQgetvalue(result, 0, 0) : "");
-    PQclear(result);
+    char *value = strdup(pq.PQntuples(result) ? pq.PQgetvalue(result, 0, 0) : "");
+    pq.PQclear(result);
     if (!value)
         fail_memory(error);
     return value;
@@ -145,13 +147,13 @@ bool database_run(Database *database, Error *error, const char *format, ...) {
     va_end(arguments);
     if (length < 0)
         return fail_memory(error);
-    const bool sent = PQsendQuery(database->connection, sql);
+    const bool sent = pq.PQsendQuery(database->connection, sql);
     free(sql);
     return await_success(database, sent, error);
 }
 
 char *database_quote(Database *database, const char *name, Error *error) {
-    char *quoted = PQescapeIdentifier(database->connection, name, strlen(name));
+    char *quoted = pq.PQescapeIdentifier(database->connection, name, strlen(name));
     if (!quoted)
         fail_connection(database, error);
     return quoted;
@@ -161,7 +163,7 @@ char *database_quote(Database *database, const char *name, Error *error) {
 bool database_copy(Database *database, const void *bytes, size_t size, Error *error) {
     for (size_t sent = 0; sent < size; sent += COPY_MESSAGE_SIZE) {
         const int length = (int)MIN(size - sent, COPY_MESSAGE_SIZE);
-        if (PQputCopyData(database->connection, (const char *)bytes + sent, length) != 1)
+        if (pq.PQputCopyData(database->connection, (const char *)bytes + sent, length) != 1)
             return fail_connection(database, error);
         if (!flush(database, error))
             return false;
@@ -170,14 +172,14 @@ bool database_copy(Database *database, const void *bytes, size_t size, Error *er
 }
 
 bool database_end_copy(Database *database, Error *error) {
-    return await_success(database, PQputCopyEnd(database->connection, NULL) == 1, error);
+    return await_success(database, pq.PQputCopyEnd(database->connection, NULL) == 1, error);
 }
 
 /* PQexec first ends a COPY and discards results that are still due. */
 bool database_roll_back(Database *database) {
     database->poll = NULL;
-    if (PQstatus(database->connection) != CONNECTION_OK)
+    if (pq.PQstatus(database->connection) != CONNECTION_OK)
         return false;
-    PQclear(PQexec(database->connection, "ROLLBACK"));
-    return PQtransactionStatus(database->connection) == PQTRANS_IDLE;
+    pq.PQclear(pq.PQexec(database->connection, "ROLLBACK"));
+    return pq.PQtransactionStatus(database->connection) == PQTRANS_IDLE;
 }

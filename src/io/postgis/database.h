@@ -2,10 +2,8 @@
 #ifndef SELION_IO_POSTGIS_DATABASE_H
 #define SELION_IO_POSTGIS_DATABASE_H
 
-#include <libpq-fe.h>
-
 #include "base/common.h"
-#include "base/error.h"
+#include "io/postgis/library.h"
 
 typedef struct {
     PGconn *connection;
@@ -15,6 +13,7 @@ typedef struct {
     void *context;
 } Database;
 
+/* libpq has been loaded. */
 bool database_connect(Database *database, const char *conninfo, Error *error);
 void database_close(Database *database);
 

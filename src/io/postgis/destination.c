@@ -146,10 +146,14 @@ static bool drop_abandoned(const Destination *destination, Database *database, E
         "THEN pg_try_advisory_xact_lock(" STAGING_LOCK ", split_part(relname, '_', 3)::int) END",
         destination->schema, NULL);
     bool dropped = result != NULL;
-    for (int i = 0; dropped && i < PQntuples(result); i++)
-        dropped = database_run(database, error, "%s", PQgetvalue(result, i, 0));
-    PQclear(result);
+    for (int i = 0; dropped && i < pq.PQntuples(result); i++)
+        dropped = database_run(database, error, "%s", pq.PQgetvalue(result, i, 0));
+    pq.PQclear(result);
     return dropped;
+}
+
+void destination_warm_up(Database *database) {
+    database_run(database, &(Error){0}, "SELECT format_type(oid, 0) FROM pg_type WHERE typname = 'geometry'");
 }
 
 bool destination_prepare(Destination *destination, Database *database, Job *job, Error *error) {

@@ -12,7 +12,7 @@ enum {
     /* Rows that fit a page are stored as they are, which is also what queries read fastest. */
     TOAST_TUPLE_TARGET = 8160,
     FIRST_STATISTICS = 25,
-    FIRST_STATISTICS_CELLS = 32 * FIRST_STATISTICS
+    MOST_COLUMNS_FOR_THEM = 32
 };
 
 typedef struct {
@@ -114,11 +114,12 @@ static bool copy_batch(Lane *lane, Target *target, const struct ArrowArray *batc
 }
 
 /* Autovacuum analyzes a new table again within minutes. Where it runs, the first statistics come from a
- * smaller sample, which shrinks with the number of columns; but not the geometry's, by which joins are
- * planned. */
+ * smaller sample; but not the geometry's, by which joins are planned. The sample shrinks with the square of
+ * the columns, because ANALYZE finds each value by passing over those before it. */
 static bool analyze(Lane *lane, const Target *target, Error *error) {
     Database *database = &lane->database;
-    const int share = MAX(1, MIN(FIRST_STATISTICS, FIRST_STATISTICS_CELLS / target->table->row.child_count));
+    const double fit = MIN(1, (double)MOST_COLUMNS_FOR_THEM / target->table->row.child_count);
+    const int share = MAX(1, (int)(FIRST_STATISTICS * fit * fit));
     static const char sample[] = "SELECT set_config('default_statistics_target', '%d', true) "
                                  "WHERE current_setting('autovacuum')::boolean; ANALYZE %s %s";
     return database_run(database, error, sample, share, target->staged, "") &&

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "io/postgis/lane.h"
 
 enum { MAX_LANES = 6, READ_AHEAD_A_THREAD = 16 << 20 };
@@ -15,23 +16,53 @@ typedef struct {
     Destination destination;
     Lane lanes[MAX_LANES];
     int lane_count, lane_limit;
+    Error refusal; /* of the first connection */
 } Load;
 
 static bool poll_job(void *job, Error *error) {
     return job_poll(job, error);
 }
 
+static Database *watch(Load *load, Lane *lane) {
+    lane->database.poll = poll_job;
+    lane->database.context = &load->job;
+    return &lane->database;
+}
+
 static bool connect_lane(Load *load, Error *error) {
-    Database *database = &load->lanes[load->lane_count].database;
-    *database = (Database){.poll = poll_job, .context = &load->job};
-    if (!database_connect(database, load->conninfo, error))
+    if (!database_connect(&load->lanes[load->lane_count].database, load->conninfo, error))
         return false;
     load->lane_count++;
     return true;
 }
 
+static void *connect_first(void *context) {
+    Load *load = context;
+    if (connect_lane(load, &load->refusal))
+        destination_warm_up(&load->lanes[0].database);
+    return NULL;
+}
+
+/* Both GDAL and a server's process take longer to start than a small file takes to load, so they start side
+ * by side. */
+static bool open_and_connect(Load *load, const char *const *paths, size_t count, Company company,
+                             const selion_options *options, Error *error) {
+    if (!pq_load(error))
+        return false;
+    pthread_t thread;
+    const bool started = thread_start(&thread, connect_first, load);
+    const bool opened = job_open(&load->job, paths, count, company, options->table != NULL, options, error);
+    if (started)
+        pthread_join(thread, NULL);
+    else
+        connect_first(load);
+    if (opened && !load->lane_count)
+        *error = load->refusal;
+    return opened && load->lane_count;
+}
+
 static bool start_lane(Load *load, Lane *lane, Error *error) {
-    return destination_begin(&load->destination, &lane->database, lane == load->lanes, error) &&
+    return destination_begin(&load->destination, watch(load, lane), lane == load->lanes, error) &&
            lane_start(lane, &load->destination, error);
 }
 
@@ -93,8 +124,7 @@ static bool send_table(Load *load, size_t number, Error *error) {
 static bool build_tables(Load *load, Error *error) {
     const int threads = load->job.threads;
     load->lane_limit = threads == 1 ? 1 : MIN(threads + 1, MAX_LANES);
-    if (!connect_lane(load, error) ||
-        !destination_prepare(&load->destination, &load->lanes[0].database, &load->job, error) ||
+    if (!destination_prepare(&load->destination, watch(load, load->lanes), &load->job, error) ||
         !start_lane(load, load->lanes, error))
         return false;
     for (size_t i = 0; i < load->job.table_count; i++)
@@ -109,9 +139,7 @@ static bool build_tables(Load *load, Error *error) {
 
 static selion_outcome *commit(Load *load, Error *error) {
     const Destination *destination = &load->destination;
-    Database *first = &load->lanes[0].database;
-    first->poll = poll_job;
-    first->context = &load->job;
+    Database *first = watch(load, load->lanes);
     if (!destination_make_room(destination, first, error))
         return NULL;
 
@@ -158,7 +186,7 @@ static bool check_layers(const Job *job, Company company, Error *error) {
 selion_outcome *load_files(const char *const *paths, size_t count, Company company, const char *conninfo,
                            const selion_options *options, Error *error) {
     Load load = {.conninfo = conninfo};
-    const bool built = job_open(&load.job, paths, count, company, options->table != NULL, options, error) &&
+    const bool built = open_and_connect(&load, paths, count, company, options, error) &&
                        check_layers(&load.job, company, error) && build_tables(&load, error);
     for (int i = 0; i < load.lane_count; i++)
         load.lanes[i].stopping = true;

@@ -1,4 +1,4 @@
-#include "io/gdal/placement.h"
+#include "io/layer/placement.h"
 
 #include <stdlib.h>
 
@@ -75,6 +75,8 @@ static void project_filter(Placement *placement, const Table *table, Extent wind
 static bool set_windows(Placement *placement, const Table *table, const double box[4], Error *error) {
     if (table->epsg != osm_crs.epsg &&
         !(placement->to_degrees = reprojection_new(table->projjson, "EPSG:4326", placement->threads, error)))
+        return false;
+    if (!gdal_load(error))
         return false;
     if (box[0] <= box[2]) {
         const Extent window = placement->filter = (Extent){box[0], box[1], box[2], box[3]};

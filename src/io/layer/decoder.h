@@ -1,6 +1,6 @@
 /* Turns a file's text into UTF-8, strictly: GDAL would drop or pass on what does not decode. */
-#ifndef SELION_IO_GDAL_DECODER_H
-#define SELION_IO_GDAL_DECODER_H
+#ifndef SELION_IO_LAYER_DECODER_H
+#define SELION_IO_LAYER_DECODER_H
 
 #include <iconv.h>
 

@@ -1,7 +1,9 @@
+/* A file that is not OSM's, as GeoJSON or as the layers that GDAL finds in it. */
 #include <stdlib.h>
 
-#include "io/gdal/datasets.h"
-#include "io/gdal/layer.h"
+#include "io/geojson/layer.h"
+#include "io/ogr/datasets.h"
+#include "io/ogr/layer.h"
 
 typedef struct {
     Source source;
@@ -12,57 +14,47 @@ typedef struct {
     Relay relay;   /* of the table that is being read */
     Piece *piece;
     size_t batches_taken; /* of the piece */
-} GdalSource;
+} VectorSource;
 
-static size_t layer_count(const GdalSource *source) {
+static size_t layer_count(const VectorSource *source) {
     return BUFFER_COUNT(&source->layers, Layer *);
 }
 
-static Layer *layer_at(const GdalSource *source, size_t number) {
+static Layer *layer_at(const VectorSource *source, size_t number) {
     return BUFFER_ITEMS(&source->layers, Layer *)[number];
 }
 
-static void pass_on_warning(const GdalSource *source, const Complaints *complaints) {
+static void pass_on_warning(const VectorSource *source, const Complaints *complaints) {
     if (*complaints->warning && source->callbacks->note)
         source->callbacks->note(source->callbacks->context, complaints->warning);
 }
 
-static bool plan_piece(void *context, Task **task, Error *error) {
-    Layer *layer = context;
-    return layer->plan(layer, (Piece **)task, error);
-}
-
-static bool begin_table(GdalSource *source, Layer *layer, Error *error) {
+static bool begin_table(Layer *layer, Error *error) {
     Complaints complaints;
-    if (!gdal_listen(&complaints, error))
-        return false;
-    const bool begun = layer->begin(layer, error) && gdal_check(&complaints, true, error);
+    gdal_listen(&complaints);
+    const bool begun = layer->kind->begin(layer, error) && gdal_check(&complaints, true, error);
     gdal_stop_listening();
-    source->relay =
-        (Relay){.threads = layer->workers, .context = layer, .make = plan_piece, .poll = layer_poll};
     return begun;
 }
 
-static void drop_piece(GdalSource *source) {
+static void drop_piece(VectorSource *source) {
     if (source->piece)
         source->piece->task.free(&source->piece->task);
     source->piece = NULL;
     source->batches_taken = 0;
 }
 
-static bool take_batch(GdalSource *source, size_t table, struct ArrowArray *batch, Error *error) {
+static bool take_batch(VectorSource *source, size_t table, struct ArrowArray *batch, Error *error) {
     Layer *layer = layer_at(source, table);
-    if (source->relay.context != layer && !begin_table(source, layer, error))
+    if (source->relay.context != layer && !begin_table(layer, error))
         return false;
     while (!source->piece ||
            source->batches_taken == BUFFER_COUNT(&source->piece->batches, struct ArrowArray)) {
         drop_piece(source);
-        Task *task;
-        if (!relay_next(&source->relay, &task, error))
+        if (!layer_take_piece(layer, &source->relay, &source->piece, error))
             return false;
-        if (!task)
+        if (!source->piece)
             return true;
-        source->piece = (Piece *)task;
         pass_on_warning(source, &source->piece->complaints);
         layer->share = ((double)table + MIN(source->piece->share, 1)) / (double)layer_count(source);
     }
@@ -75,7 +67,7 @@ static bool take_batch(GdalSource *source, size_t table, struct ArrowArray *batc
 }
 
 static bool read_batch(Source *base, size_t table, struct ArrowArray *batch, Error *error) {
-    GdalSource *source = (GdalSource *)base;
+    VectorSource *source = (VectorSource *)base;
     const bool read = take_batch(source, table, batch, error);
     if (read && batch->release)
         return true;
@@ -86,39 +78,48 @@ static bool read_batch(Source *base, size_t table, struct ArrowArray *batch, Err
 }
 
 static void finish_source(Source *base) {
-    GdalSource *source = (GdalSource *)base;
+    VectorSource *source = (VectorSource *)base;
     relay_stop(&source->relay);
     drop_piece(source);
     Complaints ignored;
-    const bool listening = source->datasets.handles.size && gdal_listen(&ignored, &(Error){0});
+    gdal_listen(&ignored);
     for (size_t i = 0; i < layer_count(source); i++)
         layer_free(layer_at(source, i));
     buffer_free(&source->layers);
     datasets_close(&source->datasets);
-    if (listening)
-        gdal_stop_listening();
+    gdal_stop_listening();
 }
 
 /* Takes over the layer, and passes on the failure to make one. */
-static bool add_layer(GdalSource *source, Layer *layer, Error *error) {
+static bool add_layer(VectorSource *source, Layer *layer, Error *error) {
     if (!layer || buffer_append(&source->layers, &layer, sizeof layer))
         return layer != NULL;
     layer_free(layer);
     return fail_memory(error);
 }
 
-static bool list_layers(GdalSource *source, const SourceRequest *request, Error *error) {
-    const bool needs_names = request->options->layer_names.count || source->datasets.paths.count > 1;
-    for (size_t i = 0; i < source->datasets.paths.count; i++) {
-        GDALDatasetH dataset = BUFFER_ITEMS(&source->datasets.handles, GDALDatasetH)[i];
-        const char *path = source->datasets.paths.items[i];
-        for (int number = 0; number < (dataset ? gdal.GDALDatasetGetLayerCount(dataset) : 1); number++)
-            if (!add_layer(source,
-                           dataset ? ogr_layer_new(dataset, number, path, error)
-                                   : geojson_layer_new(path, needs_names, error),
-                           error))
-                return false;
-    }
+static bool add_layers_of(VectorSource *source, const char *path, const selion_options *options,
+                          Complaints *complaints, Error *error) {
+    GDALDatasetH dataset = NULL;
+    if (!is_plainly_geojson(path) && !datasets_open(&source->datasets, path, &dataset, complaints, error))
+        return false;
+    const bool needs_name = options->layer_names.count || source->datasets.paths.count > 1;
+    for (int number = 0; number < (dataset ? gdal.GDALDatasetGetLayerCount(dataset) : 1); number++)
+        if (!add_layer(source,
+                       dataset ? ogr_layer_new(dataset, number, path, options, error)
+                               : geojson_layer_new(path, needs_name, options, error),
+                       error))
+            return false;
+    return true;
+}
+
+static bool list_layers(VectorSource *source, const SourceRequest *request, Complaints *complaints,
+                        Error *error) {
+    if (!datasets_find(&source->datasets, request->path, error))
+        return false;
+    for (size_t i = 0; i < source->datasets.paths.count; i++)
+        if (!add_layers_of(source, source->datasets.paths.items[i], request->options, complaints, error))
+            return false;
     return source->layers.size || fail(error, EBADMSG, "the file has no layers");
 }
 
@@ -126,7 +127,7 @@ static bool is_named(const Layer *layer, const char *name) {
     return strcasecmp(layer->name, name) == 0;
 }
 
-static bool check_layer_name(const GdalSource *source, const char *name, Error *error) {
+static bool check_layer_name(const VectorSource *source, const char *name, Error *error) {
     char list[400] = "";
     for (size_t i = 0, length = 0; i < layer_count(source); i++, length = strlen(list)) {
         if (is_named(layer_at(source, i), name))
@@ -137,7 +138,7 @@ static bool check_layer_name(const GdalSource *source, const char *name, Error *
 }
 
 /* Among other files, one that has none of the named layers is read whole. */
-static bool select_layers(GdalSource *source, const SourceRequest *request, Error *error) {
+static bool select_layers(VectorSource *source, const SourceRequest *request, Error *error) {
     const TextList *names = &request->options->layer_names;
     for (size_t i = 0; !request->among_others && i < names->count; i++)
         if (!check_layer_name(source, names->items[i], error))
@@ -160,19 +161,17 @@ static bool select_layers(GdalSource *source, const SourceRequest *request, Erro
 }
 
 static bool open_table(Layer *layer, Table *table, const SourceRequest *request, Error *error) {
-    layer->options = request->options;
     layer->among_others = request->among_others;
     table->row.type = FIELD_STRUCT;
-    if (!layer->describe(layer, table, error))
+    if (!layer->kind->describe(layer, table, error))
         return false;
     layer->table = table;
     return placement_init(&layer->placement, table, &request->options->read, error);
 }
 
-static bool open_tables(GdalSource *source, const SourceRequest *request, Complaints *complaints,
+static bool open_tables(VectorSource *source, const SourceRequest *request, Complaints *complaints,
                         Error *error) {
-    if (!datasets_open(&source->datasets, request->path, complaints, error) ||
-        !list_layers(source, request, error))
+    if (!list_layers(source, request, complaints, error))
         return false;
     const bool is_single = layer_count(source) == 1;
     if (!select_layers(source, request, error))
@@ -193,17 +192,16 @@ static bool open_tables(GdalSource *source, const SourceRequest *request, Compla
     return true;
 }
 
-bool gdal_source_open(Source **base, const SourceRequest *request, Error *error) {
-    GdalSource *source = calloc(1, sizeof *source);
+bool vector_source_open(Source **base, const SourceRequest *request, Error *error) {
+    VectorSource *source = calloc(1, sizeof *source);
     if (!source)
         return fail_memory(error);
-    *source = (GdalSource){.source = {.read = read_batch, .finish = finish_source},
-                           .path = request->path,
-                           .callbacks = &request->options->read.callbacks};
+    *source = (VectorSource){.source = {.read = read_batch, .finish = finish_source},
+                             .path = request->path,
+                             .callbacks = &request->options->read.callbacks};
     *base = &source->source;
     Complaints complaints;
-    if (!gdal_listen(&complaints, error))
-        return fail_context(error, "%s", request->path);
+    gdal_listen(&complaints);
     const bool opened = open_tables(source, request, &complaints, error);
     gdal_stop_listening();
     pass_on_warning(source, &complaints);

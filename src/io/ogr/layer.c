@@ -1,10 +1,9 @@
-#include "io/gdal/ogr_layer.h"
+#include "io/ogr/layer.h"
 
 #include <stdlib.h>
 
 #include "io/gdal/crs.h"
-#include "io/gdal/csv.h"
-#include "io/gdal/datasets.h"
+#include "io/ogr/datasets.h"
 #include "osm/layers.h"
 
 static bool choose_encoding(OgrLayer *layer, Error *error) {
@@ -63,6 +62,12 @@ static bool describe_columns(OgrLayer *layer, Table *table, Error *error) {
             "its .dbf file is missing, damaged or without columns; --geometry-only reads the shapes alone");
     const char *id = name_id_column(layer);
     table->has_id = id != NULL;
+    Layer *base = &layer->layer;
+    if (!attributes_init(&layer->attributes, layer->handle, id != NULL))
+        return fail_memory(error);
+    if (layer->attributes.needs_survey &&
+        !(base->kind->begin(base, error) && layer_survey(base, NULL, error)))
+        return false;
     Decoder decoder = {0};
     const bool described =
         decoder_open(&decoder, layer->given_encoding, layer->declared_encoding, error) &&
@@ -72,12 +77,13 @@ static bool describe_columns(OgrLayer *layer, Table *table, Error *error) {
     return described;
 }
 
-static bool describe(Layer *base, Table *table, Error *error) {
+bool ogr_describe(Layer *base, Table *table, Error *error) {
     OgrLayer *layer = (OgrLayer *)base;
     OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(layer->handle);
     table->has_geometry = gdal.OGR_FD_GetGeomFieldCount(definition) > 0;
-    if (!choose_encoding(layer, error) ||
-        (has_driver(layer, "CSV") && !csv_check_file(base, layer->path, definition, error)))
+    /* GDAL would count the rows of a CSV file even when told not to. */
+    layer->feature_count = has_driver(layer, "CSV") ? -1 : gdal.OGR_L_GetFeatureCount(layer->handle, false);
+    if (!choose_encoding(layer, error))
         return false;
     if (!(base->options->read.geometry_only && table->has_geometry) && !describe_columns(layer, table, error))
         return false;
@@ -87,34 +93,30 @@ static bool describe(Layer *base, Table *table, Error *error) {
             !crs_of_layer(layer->handle, base->options->source_crs, table, error))
             return false;
     }
-    layer->feature_count = gdal.OGR_L_GetFeatureCount(layer->handle, false);
     return table->row.child_count || fail(error, EBADMSG, "the layer has no columns");
 }
 
-Layer *ogr_layer_new(GDALDatasetH dataset, int number, const char *path, Error *error) {
+Layer *ogr_layer_new(GDALDatasetH dataset, int number, const char *path, const selion_options *options,
+                     Error *error) {
+    static const LayerKind kind = {ogr_describe, ogr_begin, ogr_plan, ogr_read, ogr_close};
     OGRLayerH handle = gdal.GDALDatasetGetLayer(dataset, number);
     if (!handle) {
         fail(error, EBADMSG, "GDAL cannot open its layer %d", number + 1);
         return NULL;
     }
-    OgrLayer *layer = malloc(sizeof *layer);
-    char *name = strdup(gdal.OGR_L_GetName(handle));
-    if (!layer || !name) {
-        free(layer);
-        free(name);
-        fail_memory(error);
+    OgrLayer *layer = strcmp(dataset_driver(dataset), "CSV") == 0
+                          ? csv_layer_new(options, error)
+                          : layer_new(&kind, sizeof *layer, options, error);
+    if (!layer)
         return NULL;
-    }
-    *layer = (OgrLayer){.layer = {.describe = describe,
-                                  .begin = ogr_begin,
-                                  .plan = ogr_plan,
-                                  .read = ogr_read,
-                                  .close = ogr_close,
-                                  .name = name},
-                        .dataset = dataset,
-                        .number = number,
-                        .handle = handle,
-                        .driver = dataset_driver(dataset),
-                        .path = path};
-    return &layer->layer;
+    layer->dataset = dataset;
+    layer->number = number;
+    layer->handle = handle;
+    layer->driver = dataset_driver(dataset);
+    layer->path = path;
+    if ((layer->layer.name = strdup(gdal.OGR_L_GetName(handle))))
+        return &layer->layer;
+    layer_free(&layer->layer);
+    fail_memory(error);
+    return NULL;
 }

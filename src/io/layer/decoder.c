@@ -1,4 +1,4 @@
-#include "io/gdal/decoder.h"
+#include "io/layer/decoder.h"
 
 #include <stdio.h>
 

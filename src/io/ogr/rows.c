@@ -1,16 +1,15 @@
 /* Shapefiles and GeoPackages are read by several workers, each of which seeks to its range of feature ids.
  * Other layers, and those with a spatial filter, are read by one from start to end. */
-#include "io/gdal/ogr_layer.h"
+#include "io/ogr/layer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "io/gdal/csv.h"
-#include "io/gdal/datasets.h"
 #include "io/number.h"
+#include "io/ogr/datasets.h"
 
-enum { MAX_GEOMETRY_SIZE = 1 << 30, MAX_WORKERS = 8, PIECES_A_WORKER = 2, MAX_IDS_A_FEATURE = 16 };
+enum { MAX_WORKERS = 8, PIECES_A_WORKER = 2, MAX_IDS_A_FEATURE = 16 };
 
 typedef struct {
     Piece piece;
@@ -66,11 +65,10 @@ static bool find_geopackage_ids(OgrLayer *layer, Error *error) {
         "SELECT (SELECT min(\"%1$s\") FROM \"%2$s\") * 1.0, (SELECT max(\"%1$s\") FROM \"%2$s\") * 1.0 "
         "FROM pragma_table_info(\"%2$s\") WHERE pk",
         gdal.OGR_L_GetFIDColumn(layer->handle), layer->layer.name);
-    Complaints ignored;
-    if (!sql || !gdal_listen(&ignored, error)) {
-        free(sql);
+    if (!sql)
         return fail_memory(error);
-    }
+    Complaints ignored;
+    gdal_listen(&ignored);
     OGRLayerH result = gdal.GDALDatasetExecuteSQL(layer->dataset, sql, NULL, NULL);
     OGRFeatureH ends = result ? gdal.OGR_L_GetNextFeature(result) : NULL;
     const double first = ends ? gdal.OGR_F_GetFieldAsDouble(ends, 0) : NAN,
@@ -91,6 +89,8 @@ static bool find_geopackage_ids(OgrLayer *layer, Error *error) {
 static bool choose_workers(OgrLayer *layer, Error *error) {
     struct stat status;
     layer->layer.workers = 1;
+    layer->ids_a_piece = 0;
+    layer->ended = false;
     if (layer->is_filtered || stat(layer->path, &status) != 0 || layer->feature_count <= 0)
         return true;
     if (has_driver(layer, "ESRI Shapefile"))
@@ -109,20 +109,50 @@ static bool choose_workers(OgrLayer *layer, Error *error) {
     return true;
 }
 
-/* A CSV file's geometry comes from its fields. */
-static bool ignore_fields(const OgrLayer *layer, OGRLayerH handle, Error *error) {
+/* In other formats the geometry may come from the fields. */
+bool ogr_ignore_fields(const OgrLayer *layer, OGRLayerH handle, Error *error) {
     OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(handle);
     const int count = gdal.OGR_FD_GetFieldCount(definition);
-    if (layer->attributes.count || !(has_driver(layer, "ESRI Shapefile") || has_driver(layer, "GPKG")))
+    const bool is_survey = !layer->layer.table,
+               only_geometry = !layer->attributes.count &&
+                               (has_driver(layer, "ESRI Shapefile") || has_driver(layer, "GPKG"));
+    if (!only_geometry && !layer->attributes.needs_survey)
         return true;
-    const char **names = calloc(count + 1, sizeof *names);
+    const char **names = calloc(count + 2, sizeof *names), **next = names;
     if (!names)
         return fail_memory(error);
-    for (int i = 0; i < count; i++)
-        names[i] = gdal.OGR_Fld_GetNameRef(gdal.OGR_FD_GetFieldDefn(definition, i));
+    for (int i = 0; i < count; i++) {
+        OGRFieldDefnH field = gdal.OGR_FD_GetFieldDefn(definition, i);
+        if (is_survey ? !field_is_undecided(field) &&
+                            gdal.OGR_FD_GetFieldIndex(definition, gdal.OGR_Fld_GetNameRef(field)) == i
+                      : only_geometry)
+            *next++ = gdal.OGR_Fld_GetNameRef(field);
+    }
+    *next = is_survey ? "OGR_GEOMETRY" : NULL;
     gdal.OGR_L_SetIgnoredFields(handle, names);
     free(names);
     return true;
+}
+
+static void free_cursors(OgrLayer *layer) {
+    for (int i = 0; i < layer->cursor_count; i++) {
+        Cursor *cursor = &layer->cursors[i];
+        decoder_close(&cursor->decoder);
+        buffer_free(&cursor->wkb);
+        if (cursor->dataset)
+            gdal.GDALClose(cursor->dataset);
+    }
+    free(layer->cursors);
+}
+
+bool ogr_make_cursors(OgrLayer *layer, Error *error) {
+    free_cursors(layer);
+    layer->cursors = calloc(layer->layer.workers, sizeof(Cursor));
+    layer->cursor_count = layer->cursors ? layer->layer.workers : 0;
+    for (int i = 0; i < layer->cursor_count; i++)
+        if (!decoder_open(&layer->cursors[i].decoder, layer->given_encoding, layer->declared_encoding, error))
+            return false;
+    return layer->cursors || fail_memory(error);
 }
 
 static bool open_cursor(OgrLayer *layer, Cursor *cursor, Error *error) {
@@ -134,16 +164,16 @@ static bool open_cursor(OgrLayer *layer, Cursor *cursor, Error *error) {
     if (!cursor->handle ||
         gdal.OGR_FD_GetFieldCount(gdal.OGR_L_GetLayerDefn(cursor->handle)) < layer->attributes.count)
         return fail(error, EIO, "cannot open it a second time; --threads 1 needs no more than one");
-    return ignore_fields(layer, cursor->handle, error) &&
-           decoder_open(&cursor->decoder, layer->given_encoding, layer->declared_encoding, error);
+    return ogr_ignore_fields(layer, cursor->handle, error);
 }
 
+/* A survey may have come before. */
 bool ogr_begin(Layer *base, Error *error) {
     OgrLayer *layer = (OgrLayer *)base;
-    if (!set_filter(layer, error) || !choose_workers(layer, error))
+    if (layer->ids_a_piece)
+        gdal.OGR_L_SetAttributeFilter(layer->handle, NULL);
+    if (!set_filter(layer, error) || !choose_workers(layer, error) || !ogr_make_cursors(layer, error))
         return false;
-    if (!(layer->cursors = calloc(base->workers, sizeof(Cursor))))
-        return fail_memory(error);
     for (int i = 0; i < base->workers; i++)
         if (!open_cursor(layer, &layer->cursors[i], error))
             return false;
@@ -155,64 +185,13 @@ bool ogr_plan(Layer *base, Piece **piece, Error *error) {
     OgrLayer *layer = (OgrLayer *)base;
     if (layer->ids_a_piece ? layer->next_id >= layer->end_id : layer->ended)
         return true;
-    Range *range = layer_new_piece(base, sizeof *range, error);
+    Range *range = layer_new_piece(base, sizeof *range, 0, error);
     if (!range)
         return false;
     range->first_id = layer->next_id;
     range->end_id = layer->next_id += layer->ids_a_piece;
     *piece = &range->piece;
     return true;
-}
-
-/* Leaves no bytes for NULL. A single geometry in a column of multiple ones is wrapped. */
-static bool export_geometry(Buffer *wkb, OGRGeometryH geometry, uint32_t column_type, Error *error) {
-    enum { WRAPPER_SIZE = WKB_HEADER_SIZE + 4 };
-    wkb->size = 0;
-    if (!geometry)
-        return true;
-    gdal.OGR_G_CloseRings(geometry);
-    const size_t size = gdal.OGR_G_WkbSizeEx(geometry);
-    if (size > MAX_GEOMETRY_SIZE)
-        return fail(error, ENOTSUP, "a geometry exceeds the limit of 1 GiB");
-    const uint32_t shape = gdal.OGR_GT_Flatten(gdal.OGR_G_GetGeometryType(geometry));
-    const bool wrap = shape <= WKB_POLYGON && shape + WKB_MULTIPOINT - WKB_POINT == wkb_shape(column_type);
-    uint8_t *out = buffer_extend(wkb, size + (wrap ? WRAPPER_SIZE : 0));
-    if (!out)
-        return fail_memory(error);
-    gdal.OGR_G_ExportToIsoWkb(geometry, wkbNDR, out + wkb->size - size);
-    if (wrap) {
-        const uint32_t header[] = {wkb_type(out + WRAPPER_SIZE) + WKB_MULTIPOINT - WKB_POINT,
-                                   !gdal.OGR_G_IsEmpty(geometry)};
-        *out = wkbNDR;
-        memcpy(out + 1, header, sizeof header);
-        wkb->size = header[1] ? wkb->size : WRAPPER_SIZE;
-    }
-    return true;
-}
-
-static bool add_feature(const OgrLayer *layer, int worker, OGRFeatureH feature, Piece *piece, Builder *row,
-                        Error *error) {
-    const Table *table = layer->layer.table;
-    Cursor *cursor = &layer->cursors[worker];
-    Buffer *wkb = &cursor->wkb;
-    bool wanted = true;
-    if (table->has_geometry &&
-        (!export_geometry(wkb, gdal.OGR_F_GetGeometryRef(feature), table->wkb_type, error) ||
-         (!wkb->size && has_driver(layer, "CSV") &&
-          !csv_check_no_geometry(feature, gdal.OGR_L_GetLayerDefn(cursor->handle), error)) ||
-         !layer_add_geometry(&layer->layer, worker, wkb, row, &wanted, error)))
-        return false;
-    if (!wanted)
-        return true;
-    for (int i = 1; i <= layer->extra_geometries; i++) {
-        Builder *column = &row->children[table->row.child_count - 2 - layer->extra_geometries + i];
-        if (!export_geometry(wkb, gdal.OGR_F_GetGeomFieldRef(feature, i), WKB_ANY, error))
-            return false;
-        if (!(wkb->size ? builder_add_bytes(column, wkb->data, wkb->size) : builder_add_null(column)))
-            return fail_memory(error);
-    }
-    return attributes_read(&layer->attributes, feature, &cursor->decoder, row, error) &&
-           layer_end_row(piece, row, error);
 }
 
 static bool seek(const OgrLayer *layer, Cursor *cursor, const Range *range, Error *error) {
@@ -238,32 +217,19 @@ bool ogr_read(Layer *base, Piece *piece, int worker, Builder *row, Error *error)
     if (layer->ids_a_piece && !seek(layer, cursor, range, error))
         return false;
     bool ended = layer->ended;
-    for (int count = 0; !ended && !is_full(layer, range, count); count++) {
-        OGRFeatureH feature = gdal.OGR_L_GetNextFeature(cursor->handle);
-        /* A shapefile passes over deleted records, and so can lead into the next range. */
-        ended = !feature || (layer->ids_a_piece && gdal.OGR_F_GetFID(feature) >= range->end_id);
-        cursor->features_read++;
-        const bool added = (ended || add_feature(layer, worker, feature, piece, row, error)) &&
-                           gdal_check(&piece->complaints, true, error);
-        gdal.OGR_F_Destroy(feature);
-        if (!added)
-            return fail_context(error, "feature %" PRId64, cursor->features_read);
-    }
+    for (int count = 0; !ended && !is_full(layer, range, count); count++)
+        if (!ogr_take_feature(layer, worker, layer->ids_a_piece ? range->end_id : INT64_MAX, piece, row,
+                              &ended, error))
+            return false;
     if (ended && !layer->ids_a_piece)
         layer->ended = true;
     const int64_t total = layer->ids_a_piece ? layer->end_id - layer->first_id : layer->feature_count;
-    piece->share = total > 0 ? (double)cursor->features_read / (double)total : 0;
+    piece->share = row && total > 0 ? (double)cursor->features_read / (double)total : 0;
     return true;
 }
 
 void ogr_close(Layer *base) {
     OgrLayer *layer = (OgrLayer *)base;
-    for (int i = 0; layer->cursors && i < base->workers; i++) {
-        Cursor *cursor = &layer->cursors[i];
-        decoder_close(&cursor->decoder);
-        buffer_free(&cursor->wkb);
-        if (cursor->dataset)
-            gdal.GDALClose(cursor->dataset);
-    }
-    free(layer->cursors);
+    free_cursors(layer);
+    free(layer->attributes.seen);
 }

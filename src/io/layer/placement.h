@@ -1,6 +1,6 @@
 /* --bbox and --target-crs for a Layer. Called while GDAL is listened to. */
-#ifndef SELION_IO_GDAL_PLACEMENT_H
-#define SELION_IO_GDAL_PLACEMENT_H
+#ifndef SELION_IO_LAYER_PLACEMENT_H
+#define SELION_IO_LAYER_PLACEMENT_H
 
 #include "base/buffer.h"
 #include "io/gdal/library.h"

@@ -1,9 +1,10 @@
-#include "io/gdal/datasets.h"
+#include "io/ogr/datasets.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/layer/window.h"
 #include "io/source.h"
 
 const char *dataset_driver(GDALDatasetH dataset) {
@@ -24,7 +25,14 @@ static bool explain_refusal(const char *name, const Complaints *complaints, Erro
                     "reading GeoParquet needs GDAL's Parquet driver, which this GDAL (%s) lacks; "
                     "conda-forge's libgdal-arrow-parquet has it",
                     gdal.GDALVersionInfo("RELEASE_NAME"));
-    return gdal_check(complaints, false, error);
+    if (!name_matches(name, "*.[ct]sv?(.gz)"))
+        return gdal_check(complaints, false, error);
+    Window window = {0};
+    const bool is_text = window_open(&window, name, error);
+    window_close(&window);
+    return is_text &&
+           (gdal_check(complaints, false, error) ||
+            fail_context(error, "its first line must name two columns or more, or end with a comma"));
 }
 
 /* A shapefile's text is left as it is, for the Decoder. */
@@ -34,23 +42,24 @@ GDALDatasetH dataset_open(const char *path, const char *driver) {
                            strcmp(driver, "ESRI Shapefile") == 0 ? shapefile_options : NULL, NULL);
 }
 
-static bool open_dataset(Datasets *datasets, const char *name, Complaints *complaints, Error *error) {
+bool datasets_open(Datasets *datasets, const char *name, GDALDatasetH *dataset, Complaints *complaints,
+                   Error *error) {
+    if (!gdal_load(error))
+        return false;
     GDALDriverH driver = gdal.GDALIdentifyDriverEx(name, GDAL_OF_VECTOR, NULL, NULL);
     const char *driver_name = driver ? gdal.GDALGetDriverShortName(driver) : "";
     if (strcmp(driver_name, "OSM") == 0)
         return fail(error, ENOTSUP,
                     "this is OSM XML or packed OSM data; give the .osm.pbf file itself, "
                     "or make one with: osmium cat FILE -o FILE.osm.pbf");
-    if (!text_list_add(&datasets->paths, "%s", name) ||
-        !buffer_reserve(&datasets->handles, sizeof(GDALDatasetH)))
+    if (!buffer_reserve(&datasets->handles, sizeof(GDALDatasetH)))
         return fail_memory(error);
     const bool is_geojson =
         driver ? name_matches(driver_name, "GeoJSON?(Seq)") : name_matches(name, "*.geojson?([ls])?(.gz)");
-    GDALDatasetH dataset = is_geojson ? NULL : dataset_open(name, driver_name);
-    buffer_append(&datasets->handles, &dataset, sizeof dataset);
-    if (!dataset)
+    if (!(*dataset = is_geojson ? NULL : dataset_open(name, driver_name)))
         return is_geojson || explain_refusal(name, complaints, error);
-    char **files = gdal.GDALGetFileList(dataset);
+    buffer_append(&datasets->handles, dataset, sizeof *dataset);
+    char **files = gdal.GDALGetFileList(*dataset);
     bool opened = gdal_check(complaints, true, error);
     for (char **file = files; opened && file && *file; file++)
         opened = watch_file(datasets, *file, error);
@@ -63,33 +72,25 @@ static int compare_names(const void *a, const void *b) {
 }
 
 /* People zip a shapefile inside a folder as often as not, and macOS adds a shadow of each file. */
-static bool open_archive(Datasets *datasets, const char *archive, Complaints *complaints, Error *error) {
+static bool search_archive(TextList *paths, const char *archive, Error *error) {
+    if (!gdal_load(error))
+        return false;
     char **entries = gdal.VSIReadDirRecursive(archive);
     const size_t count = gdal.CSLCount(entries);
     if (count)
         qsort(entries, count, sizeof *entries, compare_names);
-    bool opened = true;
-    for (size_t i = 0; opened && i < count; i++) {
-        if (!name_matches(entries[i], "*.@(shp|gpkg|geojson|fgb|tab|gdb/)") ||
-            name_matches(entries[i], "?(*/)._*"))
-            continue;
-        char *name = text_format("%s/%s", archive, entries[i]);
-        opened = name ? open_dataset(datasets, name, complaints, error) : fail_memory(error);
-        free(name);
-    }
-    if (opened && !datasets->handles.size) {
-        char *only = count == 1 ? text_format("%s/%s", archive, entries[0]) : NULL;
-        opened = only ? open_dataset(datasets, only, complaints, error)
-                      : fail(error, EBADMSG,
-                             count ? "the archive holds no shapefile or other vector file"
-                                   : "the archive is empty, cut short or not a zip file");
-        free(only);
-    }
+    bool listed = true;
+    for (size_t i = 0; listed && i < count; i++)
+        if (count == 1 || (name_matches(entries[i], "*.@(shp|gpkg|geojson|fgb|tab|gdb/)") &&
+                           !name_matches(entries[i], "?(*/)._*")))
+            listed = text_list_add(paths, "%s/%s", archive, entries[i]) || fail_memory(error);
     gdal.CSLDestroy(entries);
-    return opened;
+    return listed && (paths->count || fail(error, EBADMSG,
+                                           count ? "the archive holds no shapefile or other vector file"
+                                                 : "the archive is empty, cut short or not a zip file"));
 }
 
-bool datasets_open(Datasets *datasets, const char *path, Complaints *complaints, Error *error) {
+bool datasets_find(Datasets *datasets, const char *path, Error *error) {
     if (access(path, R_OK) != 0)
         return fail_errno(error, "cannot open it");
     struct stat status;
@@ -99,10 +100,11 @@ bool datasets_open(Datasets *datasets, const char *path, Complaints *complaints,
     char *name = gdal_file_name(is_zip ? "/vsizip/" : name_matches(path, "*.gz") ? "/vsigzip/" : "", path);
     if (!name)
         return fail_memory(error);
-    const bool opened = watch_file(datasets, path, error) &&
-                        (is_zip ? open_archive : open_dataset)(datasets, name, complaints, error);
+    const bool found = watch_file(datasets, path, error) &&
+                       (is_zip ? search_archive(&datasets->paths, name, error)
+                               : text_list_add(&datasets->paths, "%s", name) || fail_memory(error));
     free(name);
-    return opened;
+    return found;
 }
 
 bool datasets_check_unchanged(const Datasets *datasets, Error *error) {
@@ -119,8 +121,7 @@ bool datasets_check_unchanged(const Datasets *datasets, Error *error) {
 
 void datasets_close(Datasets *datasets) {
     for (size_t i = 0; i < BUFFER_COUNT(&datasets->handles, GDALDatasetH); i++)
-        if (BUFFER_ITEMS(&datasets->handles, GDALDatasetH)[i])
-            gdal.GDALClose(BUFFER_ITEMS(&datasets->handles, GDALDatasetH)[i]);
+        gdal.GDALClose(BUFFER_ITEMS(&datasets->handles, GDALDatasetH)[i]);
     buffer_free(&datasets->handles);
     text_list_free(&datasets->paths);
     buffer_free(&datasets->states);

@@ -1,14 +1,14 @@
-/* A layer of a GDAL dataset: ogr_layer.c describes it, and ogr_rows.c reads it.
+/* A layer of a GDAL dataset: layer.c describes it, and rows.c reads it, or for CSV, csv.c.
  *
  * It is read feature by feature. GDAL's own Arrow stream drops time zones in some releases, has other types
  * in each, and for shapefiles is built on the same calls. */
-#ifndef SELION_IO_GDAL_OGR_LAYER_H
-#define SELION_IO_GDAL_OGR_LAYER_H
+#ifndef SELION_IO_OGR_LAYER_H
+#define SELION_IO_OGR_LAYER_H
 
 #include <stdatomic.h>
 
-#include "io/gdal/attributes.h"
-#include "io/gdal/layer.h"
+#include "io/layer/layer.h"
+#include "io/ogr/attributes.h"
 
 /* A worker's place in the layer. Every worker but the first has a dataset of its own. */
 typedef struct {
@@ -31,6 +31,7 @@ typedef struct {
     int64_t feature_count; /* -1 if GDAL cannot tell it quickly */
     bool is_filtered;      /* GDAL leaves out most of what --bbox does not want */
     Cursor *cursors;
+    int cursor_count;
     int64_t ids_a_piece; /* 0 unless each piece is a range of feature ids */
     int64_t first_id, next_id, end_id;
     atomic_bool ended;
@@ -40,10 +41,26 @@ static inline bool has_driver(const OgrLayer *layer, const char *driver) {
     return strcmp(layer->driver, driver) == 0;
 }
 
+/* `path` is as GDAL takes it. */
+Layer *ogr_layer_new(GDALDatasetH dataset, int number, const char *path, const selion_options *options,
+                     Error *error);
+
 /* The Layer's functions. */
+bool ogr_describe(Layer *base, Table *table, Error *error);
 bool ogr_begin(Layer *base, Error *error);
 bool ogr_plan(Layer *base, Piece **piece, Error *error);
 bool ogr_read(Layer *base, Piece *piece, int worker, Builder *row, Error *error);
 void ogr_close(Layer *base);
+
+/* For csv.c. */
+OgrLayer *csv_layer_new(const selion_options *options, Error *error);
+/* Makes one for each worker, without a handle. */
+bool ogr_make_cursors(OgrLayer *layer, Error *error);
+/* Spares GDAL the fields that this pass has no use for. */
+bool ogr_ignore_fields(const OgrLayer *layer, OGRLayerH handle, Error *error);
+/* Adds the next feature of the worker's cursor, or without a row surveys it, unless it has come to this id.
+ */
+bool ogr_take_feature(const OgrLayer *layer, int worker, int64_t end_id, Piece *piece, Builder *row,
+                      bool *ended, Error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "io/gdal/attributes.h"
+#include "io/ogr/attributes.h"
 
 #include <stdlib.h>
 
@@ -7,21 +7,34 @@
 enum { UTC_FLAG = 100, SECONDS_A_FLAG = 15 * 60 };
 
 /* What a field's values turned out to be, where its type does not say enough. */
-enum { SEEN_ZONED = 1, SEEN_UNZONED = 2, SEEN_PLAIN_TEXT = 4 };
+enum { SEEN_ZONED = 1, SEEN_UNZONED = 2, SEEN_PLAIN_TEXT = 4, UNDECIDED = 8 };
 
 static bool has_zone(int flag) {
     return flag > 1;
 }
 
-static bool is_undecided(OGRFieldDefnH field) {
+bool field_is_undecided(OGRFieldDefnH field) {
     return gdal.OGR_Fld_GetType(field) == OFTDateTime || gdal.OGR_Fld_GetSubType(field) == OFSTJSON;
 }
 
-static uint8_t judge_value(OGRFeatureH feature, int i, OGRFieldDefnH field) {
-    if (!is_undecided(field) || !gdal.OGR_F_IsFieldSetAndNotNull(feature, i))
+bool attributes_init(Attributes *attributes, OGRLayerH layer, bool has_id) {
+    OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(layer);
+    const int count = gdal.OGR_FD_GetFieldCount(definition);
+    *attributes =
+        (Attributes){.has_id = has_id, .count = count, .seen = calloc(count + 1, sizeof(atomic_uchar))};
+    for (int i = 0; attributes->seen && i < count; i++)
+        if (field_is_undecided(gdal.OGR_FD_GetFieldDefn(definition, i))) {
+            attributes->seen[i] = UNDECIDED;
+            attributes->needs_survey = true;
+        }
+    return attributes->seen != NULL;
+}
+
+static uint8_t judge_value(OGRFeatureH feature, int i) {
+    if (!gdal.OGR_F_IsFieldSetAndNotNull(feature, i))
         return 0;
     const OGRField *value = gdal.OGR_F_GetRawFieldRef(feature, i);
-    if (gdal.OGR_Fld_GetType(field) == OFTDateTime)
+    if (gdal.OGR_Fld_GetType(gdal.OGR_F_GetFieldDefnRef(feature, i)) == OFTDateTime)
         return has_zone(value->Date.TZFlag) ? SEEN_ZONED : SEEN_UNZONED;
     const char *text = gdal.OGR_F_GetFieldAsString(feature, i);
     size_t size = strlen(text);
@@ -32,19 +45,12 @@ static uint8_t judge_value(OGRFeatureH feature, int i, OGRFieldDefnH field) {
                : SEEN_PLAIN_TEXT;
 }
 
-static void survey_values(OGRLayerH layer, int count, uint8_t *seen) {
-    OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(layer);
-    bool needed = false;
-    for (int i = 0; i < count; i++)
-        needed |= is_undecided(gdal.OGR_FD_GetFieldDefn(definition, i));
-    if (!needed)
-        return;
-    gdal.OGR_L_SetIgnoredFields(layer, (const char *[]){"OGR_GEOMETRY", NULL});
-    for (OGRFeatureH feature; (feature = gdal.OGR_L_GetNextFeature(layer)); gdal.OGR_F_Destroy(feature))
-        for (int i = 0; i < count; i++)
-            seen[i] |= judge_value(feature, i, gdal.OGR_FD_GetFieldDefn(definition, i));
-    gdal.OGR_L_SetIgnoredFields(layer, NULL);
-    gdal.OGR_L_ResetReading(layer);
+void attributes_survey(const Attributes *attributes, OGRFeatureH feature) {
+    for (int i = 0; i < attributes->count; i++) {
+        const uint8_t seen = attributes->seen[i], found = seen ? judge_value(feature, i) : 0;
+        if (found & ~seen)
+            attributes->seen[i] |= found;
+    }
 }
 
 /* For a list, the type of its items. Times with and without a zone have no common type but text. */
@@ -87,23 +93,18 @@ static bool add_column(Field *row, OGRFieldDefnH field, uint8_t seen, Decoder *d
     return (column && (!is_list || field_add(column, "item", type, false))) || fail_memory(error);
 }
 
-bool attributes_describe(Attributes *attributes, OGRLayerH layer, const char *id, Decoder *decoder,
+bool attributes_describe(const Attributes *attributes, OGRLayerH layer, const char *id, Decoder *decoder,
                          Field *row, Error *error) {
     OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(layer);
-    *attributes = (Attributes){.has_id = id != NULL, .count = gdal.OGR_FD_GetFieldCount(definition)};
     Bytes name;
     if (attributes->has_id &&
         !(decode(decoder, id, &name, error) &&
           (field_add_distinct(row, (const char *)name.data, FIELD_INT64) || fail_memory(error))))
         return false;
-    uint8_t *seen = calloc(attributes->count + 1, 1);
-    if (!seen)
-        return fail_memory(error);
-    survey_values(layer, attributes->count, seen);
     bool described = true;
     for (int i = 0; described && i < attributes->count; i++)
-        described = add_column(row, gdal.OGR_FD_GetFieldDefn(definition, i), seen[i], decoder, error);
-    free(seen);
+        described = add_column(row, gdal.OGR_FD_GetFieldDefn(definition, i), attributes->seen[i] & ~UNDECIDED,
+                               decoder, error);
     return described;
 }
 
