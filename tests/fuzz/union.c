@@ -40,9 +40,9 @@ static void write_buffer(void *buffer, const void *bytes, size_t size) {
 static double add(UnionTools *tools, Canceller *canceller, const void *bytes, size_t size) {
     Geometry geometry;
     Error error;
-    bool complete;
+    Flaw flaw;
     require(geometry_open(&geometry, bytes, size) &&
-            union_add(tools, canceller, &geometry, &complete, &error));
+            union_add(tools, canceller, &geometry, true, &flaw, &error));
     return measure_area(&geometry);
 }
 

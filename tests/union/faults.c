@@ -36,9 +36,9 @@ static bool add_disc(Job *job, Xy centre, double radius, uint32_t corners, uint3
         polygon.points[i] = (Xy){centre.x + rint(size * cos(angle)), centre.y + rint(size * sin(angle))};
     }
     Geometry geometry;
-    bool complete;
+    Flaw flaw;
     assert_true(geometry_open(&geometry, &polygon.header, sizeof polygon - sizeof polygon.padding));
-    return union_add(job->tools, job->canceller, &geometry, &complete, &job->error);
+    return union_add(job->tools, job->canceller, &geometry, true, &flaw, &job->error);
 }
 
 /* Shared edges, a deep pile, an invalid polygon, holes, and a few crossings among many edges. */

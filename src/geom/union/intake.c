@@ -10,6 +10,8 @@ typedef struct {
     double area;
     bool in_range;
     bool is_oriented; /* every ring has an area whose sign is beyond doubt */
+    bool has_collapse;
+    bool is_tangled; /* a ring, or all together, wind twice or the wrong way somewhere */
 } Survey;
 
 void intake_free(Intake *intake) {
@@ -63,6 +65,7 @@ static bool add_ring(Edges *rings, Vertices ring, bool is_shell, Survey *survey)
     uint32_t count = copy_ring(ring, points, &box, &area);
     survey->in_range &= BOX_COVERS(EDGES_RANGE, box) && !isnan(area);
     survey->is_oriented &= area != 0;
+    survey->has_collapse |= count < 4;
     if (count < 4)
         return true;
     if ((area > 0) != is_shell)
@@ -119,8 +122,20 @@ static bool check_plain(Intake *intake, bool has_holes, bool *is_plain) {
     return true;
 }
 
+/* For an overlay of this many rings, which should wind as `sign` says. Besides the end of each ring, a weight
+ * of 0 is left where edges coincided. */
+static void survey_overlay(const Overlay *overlay, size_t rings, int32_t sign, Survey *survey) {
+    size_t gaps = 0;
+    for (uint32_t i = 0; i < overlay->edges.count; i++)
+        gaps += overlay->edges.weights[i] == 0;
+    survey->has_collapse |= gaps > rings;
+    const ArcEnd *ends = BUFFER_ITEMS(&overlay->ends, ArcEnd);
+    for (size_t i = 0; i < BUFFER_COUNT(&overlay->ends, ArcEnd); i++)
+        survey->is_tangled |= ends[i].winding != 0 && ends[i].winding != sign;
+}
+
 /* Leaves the polygon's area as the overlay's outline. */
-static bool rebuild(Intake *intake) {
+static bool rebuild(Intake *intake, Survey *survey) {
     Overlay *overlay = &intake->overlay;
     intake->rebuilt.count = 0;
     Chain ring, enclosed;
@@ -128,39 +143,54 @@ static bool rebuild(Intake *intake) {
     for (uint32_t next = 0; edges_next_chain(&intake->rings, &next, &ring); weight = -1) {
         if (!overlay_gather(overlay, &ring, 1) || !overlay_run(overlay, INSIDE_NONZERO))
             return false;
+        survey_overlay(overlay, 1, weight, survey);
         for (uint32_t position = 0; edges_next_chain(&overlay->outline, &position, &enclosed);)
             if (!edges_append(&intake->rebuilt, (Chain){enclosed.points, enclosed.count, weight}))
                 return false;
     }
-    return gather(intake, &intake->rebuilt) && overlay_run(overlay, INSIDE_POSITIVE);
-}
-
-static bool add_rebuilt(Intake *intake, Canceller *canceller, Survey survey) {
-    if (!rebuild(intake))
+    if (!gather(intake, &intake->rebuilt) || !overlay_run(overlay, INSIDE_POSITIVE))
         return false;
-    const Edges *outline = &intake->overlay.outline;
-    Box box = vertices_box((Vertices){(const Ordinate *)outline->points, outline->count, 2});
-    return canceller_add(canceller, outline, (Patch){.box = box, .area = MAX(survey.area, 0)});
+    survey_overlay(overlay, BUFFER_COUNT(&intake->chains, Chain), 1, survey);
+    return true;
 }
 
-bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool *complete) {
-    Survey survey = {.in_range = true, .is_oriented = true};
-    bool has_holes = polygon.rings > 1, is_plain = false;
-    intake->rings.count = 0;
+static bool add_outline(const Edges *outline, double area, Canceller *canceller) {
+    Box box = vertices_box((Vertices){(const Ordinate *)outline->points, outline->count, 2});
+    return canceller_add(canceller, outline, (Patch){.box = box, .area = MAX(area, 0)});
+}
+
+static bool copy_rings(Edges *rings, Part polygon, Survey *survey) {
+    rings->count = 0;
     Vertices ring;
     for (bool is_shell = true; part_next_ring(&polygon, &ring); is_shell = false) {
-        if (ring.count > 0 && !add_ring(&intake->rings, ring, is_shell, &survey))
+        if (ring.count > 0 && !add_ring(rings, ring, is_shell, survey))
             return false;
-        if (intake->rings.count == 0)
-            break; /* the shell encloses nothing */
+        if (rings->count == 0) { /* the shell encloses nothing, so any hole is astray */
+            survey->is_tangled = polygon.rings > 0;
+            break;
+        }
     }
-    *complete &= survey.in_range;
-    if (!survey.in_range || intake->rings.count == 0)
-        return true;
-    if (survey.is_oriented && !check_plain(intake, has_holes, &is_plain))
+    return true;
+}
+
+bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool mends, Flaw *flaw) {
+    Survey survey = {.in_range = true, .is_oriented = true};
+    if (!copy_rings(&intake->rings, polygon, &survey))
         return false;
+    if (!survey.in_range) {
+        *flaw = FLAW_RANGE;
+        return true;
+    }
+    bool has_holes = polygon.rings > 1, is_plain = intake->rings.count == 0;
+    if ((!is_plain && survey.is_oriented && !check_plain(intake, has_holes, &is_plain)) ||
+        (!is_plain && !rebuild(intake, &survey)))
+        return false;
+    if (!mends && survey.has_collapse && !survey.is_tangled) {
+        *flaw = MAX(*flaw, FLAW_COLLAPSE);
+        return true;
+    }
     if (!is_plain)
-        return add_rebuilt(intake, canceller, survey);
+        return add_outline(&intake->overlay.outline, survey.area, canceller);
     return canceller_add(canceller, &intake->rings,
                          (Patch){.box = survey.box, .area = survey.area, .is_one_ring = !has_holes});
 }

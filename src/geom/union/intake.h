@@ -17,7 +17,7 @@ typedef struct {
 
 void intake_free(Intake *intake);
 
-/* Adds a polygon in x and y, or clears *complete if it is out of range. overlay_fail explains a failure. */
-bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool *complete);
+/* Adds a polygon in x and y, or raises *flaw as union_add does. overlay_fail explains a failure. */
+bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool mends, Flaw *flaw);
 
 #endif

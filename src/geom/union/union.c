@@ -36,12 +36,13 @@ Canceller *union_borrow_canceller(UnionTools *tools, size_t points) {
     return canceller_reset(tools->canceller, points) ? tools->canceller : NULL;
 }
 
-bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, bool *complete,
+bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, bool mends, Flaw *flaw,
                Error *error) {
-    *complete = true;
+    *flaw = FLAW_NONE;
     Part polygon;
     for (Parts parts = geometry_parts(geometry); parts_next(&parts, &polygon);)
-        if (tools->intake.overlay.interrupted() || !intake_add(&tools->intake, polygon, canceller, complete))
+        if (tools->intake.overlay.interrupted() ||
+            !intake_add(&tools->intake, polygon, canceller, mends, flaw))
             return overlay_fail(&tools->intake.overlay, error);
     return true;
 }

@@ -2,8 +2,8 @@
  *
  *   for each polygon, in any process   intake.h    prove it sound, or rebuild it
  *                                      cancel.h    drop the edges that it shares with a neighbour
- *   once, on threads                   flatten.h   replace overlapping polygons by their union, a few at a
- * time dissolve.h  overlay what touches (overlay.h), and write the result
+ *   once, on threads                   flatten.h   replace overlapping polygons by their union
+ *                                      dissolve.h  overlay what touches (overlay.h), and write the result
  *
  * This header is all that callers need. It has no type whose name PostgreSQL also uses. */
 #ifndef SELION_GEOM_UNION_UNION_H
@@ -49,9 +49,16 @@ static inline bool union_accepts(const Geometry *geometry) {
            !geometry->has_m && !geometry_is_empty(geometry);
 }
 
-/* Adds an accepted geometry's polygons. One with an ordinate that is not a number, or is beyond 1e37, is
- * left out, and *complete becomes false. */
-bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, bool *complete,
+/* Why a polygon is left out, from the least reason to the greatest. */
+typedef enum {
+    FLAW_NONE,
+    FLAW_COLLAPSE, /* it is sound but for a part without area, such as a spike or a flat ring */
+    FLAW_RANGE,    /* an ordinate is not a number, or is beyond 1e37 */
+} Flaw;
+
+/* Adds an accepted geometry's polygons, and tells the greatest flaw of those that it left out. With `mends`,
+ * a collapse is none: the polygon's area is added. */
+bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, bool mends, Flaw *flaw,
                Error *error);
 
 /* Computes the result, and its size in PostGIS's form less the length word. The canceller keeps its meaning,

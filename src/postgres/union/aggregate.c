@@ -13,6 +13,30 @@ static MemoryContext aggregate_context(FunctionCallInfo fcinfo) {
     return context;
 }
 
+/* ST_MemUnion returns a group's only row unread, so until a second one comes, that row is all its state. */
+typedef struct {
+    MemoryContext context; /* NULL, unlike a UnionState's */
+    struct varlena value;  /* as it came, perhaps compressed or out of line */
+} LoneRow;
+
+static LoneRow *lone_argument(FunctionCallInfo fcinfo) {
+    LoneRow *lone = PG_ARGISNULL(0) ? NULL : (LoneRow *)PG_GETARG_POINTER(0);
+    return lone && !*(MemoryContext *)lone ? lone : NULL;
+}
+
+static LoneRow *keep_lone_row(MemoryContext context, const struct varlena *value) {
+    LoneRow *lone = MemoryContextAllocHuge(context, offsetof(LoneRow, value) + VARSIZE_ANY(value));
+    lone->context = NULL;
+    memcpy(&lone->value, value, VARSIZE_ANY(value));
+    return lone;
+}
+
+static UnionState *state_of_lone_row(LoneRow *lone, MemoryContext context, Workspace *workspace) {
+    UnionState *state = state_create(context, true);
+    state_add(state, workspace, pg_detoast_datum_packed(&lone->value));
+    return state;
+}
+
 static UnionState *state_argument(FunctionCallInfo fcinfo) {
     return PG_ARGISNULL(0) ? NULL : (UnionState *)PG_GETARG_POINTER(0);
 }
@@ -22,12 +46,21 @@ static Datum add_row(FunctionCallInfo fcinfo, bool is_pairwise) {
         catalog_check_execute(stock_function(is_pairwise ? FORM_MEMUNION : FORM_UNION));
     Workspace *workspace = workspace_of(fcinfo);
     UnionState *state = state_argument(fcinfo);
-    state = state ? state : state_create(aggregate_context(fcinfo), is_pairwise);
-    if (!PG_ARGISNULL(1)) {
-        const struct varlena *value = PG_GETARG_VARLENA_PP(1);
-        prefetch_next_page(value);
-        state_add(state, workspace, value);
+    if (PG_ARGISNULL(1)) {
+        fcinfo->isnull = state == NULL;
+        PG_RETURN_POINTER(state);
     }
+    if (is_pairwise && !state)
+        PG_RETURN_POINTER(keep_lone_row(aggregate_context(fcinfo), PG_GETARG_RAW_VARLENA_P(1)));
+    LoneRow *lone = lone_argument(fcinfo);
+    if (lone) {
+        state = state_of_lone_row(lone, aggregate_context(fcinfo), workspace);
+        pfree(lone);
+    }
+    state = state ? state : state_create(aggregate_context(fcinfo), is_pairwise);
+    const struct varlena *value = PG_GETARG_VARLENA_PP(1);
+    prefetch_next_page(value);
+    state_add(state, workspace, value);
     PG_RETURN_POINTER(state);
 }
 
@@ -44,7 +77,10 @@ Datum selion_memunion_add(PG_FUNCTION_ARGS) {
 SQL_FUNCTION(selion_union_serialize);
 Datum selion_union_serialize(PG_FUNCTION_ARGS) {
     const AggState *node = castNode(AggState, fcinfo->context);
-    PG_RETURN_BYTEA_P(transfer_write(state_argument(fcinfo), node->ss.ps.state));
+    LoneRow *lone = lone_argument(fcinfo);
+    UnionState *state =
+        lone ? state_of_lone_row(lone, CurrentMemoryContext, workspace_of(fcinfo)) : state_argument(fcinfo);
+    PG_RETURN_BYTEA_P(transfer_write(state, node->ss.ps.state));
 }
 
 /* The bytes go straight to the combine function, which reads them into its own state. */
@@ -65,6 +101,8 @@ Datum selion_union_combine(PG_FUNCTION_ARGS) {
 
 SQL_FUNCTION(selion_union_finish);
 Datum selion_union_finish(PG_FUNCTION_ARGS) {
+    if (lone_argument(fcinfo))
+        PG_RETURN_POINTER(&lone_argument(fcinfo)->value);
     UnionState *state = state_argument(fcinfo);
     struct varlena *result = state_finish(state, workspace_of(fcinfo));
     if (result && AggCheckCallContext(fcinfo, NULL) == AGG_CONTEXT_WINDOW)

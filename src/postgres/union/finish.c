@@ -4,45 +4,50 @@
 #include "utils/memutils.h"
 
 #include "geom/union/point_set.h"
+#include "postgres/union/members.h"
 #include "postgres/union/mixed.h"
 #include "postgres/union/state.h"
 
-static int compare_rows(const ListCell *left, const ListCell *right) {
-    const Row *a = lfirst(left), *b = lfirst(right);
-    return memcmp(&a->value, &b->value, Min(VARSIZE(&a->value), VARSIZE(&b->value)));
+static UnionForm form_of(const UnionState *state) {
+    return state->is_pairwise ? FORM_MEMUNION : FORM_UNION;
 }
 
-/* Returns NULL if PostGIS has to do it. Sorting makes the result independent of the rows' order. */
-static struct varlena *dissolve_rows(const UnionState *state, Workspace *workspace, List *rows) {
-    Canceller *canceller = workspace_canceller(workspace, state->waiting_bytes / sizeof(Xy));
-    list_sort(rows, compare_rows);
+static List *values_of(const UnionState *state) {
+    List *values = NIL;
+    for (Row *row = state->first; row; row = row->next)
+        values = lappend(values, &row->value);
+    return values;
+}
+
+static int compare_values(const ListCell *left, const ListCell *right) {
+    const struct varlena *a = lfirst(left), *b = lfirst(right);
+    return memcmp(a, b, Min(VARSIZE(a), VARSIZE(b)));
+}
+
+/* Sorting makes the result independent of the rows' order. */
+static struct varlena *dissolve_values(const UnionState *state, Workspace *workspace, List *polygons) {
+    list_sort(polygons, compare_values);
+    Geometry *geometries = palloc(list_length(polygons) * sizeof *geometries);
     ListCell *cell;
-    foreach (cell, rows)
-        if (!workspace_cancel_value(workspace, canceller, &((Row *)lfirst(cell))->value))
-            return NULL;
-    return workspace_dissolve(workspace, canceller, state->srid);
-}
-
-static bool has_closed_rings(Part polygon) {
-    for (Vertices ring; part_next_ring(&polygon, &ring);)
-        if (ring.count < 4 || !xy_equal(vertex_at(ring, 0), vertex_at(ring, ring.count - 1)))
-            return false;
-    return true;
+    foreach (cell, polygons) {
+        *geometries = reopen_value(lfirst(cell));
+        lfirst(cell) = geometries++;
+    }
+    return workspace_union(workspace, form_of(state), polygons, values_of(state), state->is_continued);
 }
 
 /* PostGIS returns a lone polygon as it is, valid or not. Returns NULL for anything else. */
-static struct varlena *lone_polygon(const Row *row) {
-    Geometry geometry;
-    Part polygon, second;
-    if (!open_value(&geometry, &row->value) || !geometry.has_box || geometry.has_empty_part)
-        return NULL;
+static struct varlena *lone_polygon(const struct varlena *value) {
+    const Geometry geometry = reopen_value(value);
     Parts parts = geometry_parts(&geometry);
-    if (!parts_next(&parts, &polygon) || parts_next(&parts, &second) || !has_closed_rings(polygon))
+    Part polygon;
+    if (!geometry.has_box || count_polygons(&geometry) > 1 || !members_are_well_formed(&geometry) ||
+        !parts_next(&parts, &polygon))
         return NULL;
     const uint8 *shape = part_shape(polygon);
-    size_t header_size = geometry.shape - (const uint8 *)VARDATA(&row->value);
+    size_t header_size = geometry.shape - (const uint8 *)VARDATA(value);
     struct varlena *result = union_new_value(header_size + (geometry.end - shape));
-    memcpy(mempcpy(VARDATA(result), VARDATA(&row->value), header_size), shape, geometry.end - shape);
+    memcpy(mempcpy(VARDATA(result), VARDATA(value), header_size), shape, geometry.end - shape);
     return result;
 }
 
@@ -55,15 +60,35 @@ static bool needs_postgis(const UnionState *state, const Row *row) {
 
 static struct varlena *finish_waiting(const UnionState *state, Workspace *workspace) {
     List *polygons = NIL;
-    for (Row *row = state->first; row; row = row->next)
+    bool has_others = false;
+    for (Row *row = state->first; row && !has_others; row = row->next) {
+        has_others = needs_postgis(state, row);
         if (row->kind == ROW_POLYGONS)
-            polygons = lappend(polygons, row);
-    if (list_length(polygons) > 1)
-        return dissolve_rows(state, workspace, polygons);
-    if (polygons == NIL || state->is_pairwise)
-        return NULL;
-    struct varlena *lone = lone_polygon(linitial(polygons));
-    return lone ? lone : dissolve_rows(state, workspace, polygons);
+            polygons = lappend(polygons, &row->value);
+    }
+    if (has_others || list_length(polygons) < (state->is_pairwise ? 2 : 1))
+        return stock_union(&workspace->stock, form_of(state), values_of(state));
+    struct varlena *unseen = state->is_pairwise           ? members_join_apart(polygons, true)
+                             : list_length(polygons) == 1 ? lone_polygon(linitial(polygons))
+                                                          : NULL;
+    return unseen ? unseen : dissolve_values(state, workspace, polygons);
+}
+
+/* Returns NULL if PostGIS fails on a collapsed row. */
+static struct varlena *finish_cancelled(const UnionState *state, Workspace *workspace) {
+    struct varlena *area = workspace_dissolve(workspace, state_canceller(state), state->srid);
+    bool has_others = false, has_collapsed = false;
+    for (const Row *row = state->first; row; row = row->next) {
+        has_others |= needs_postgis(state, row);
+        has_collapsed |= row->kind == ROW_COLLAPSED;
+    }
+    if (!has_others && !has_collapsed)
+        return area;
+    List *values = values_of(state), *aside = NIL;
+    values = lcons(mixed_set_aside(area, values, &aside), values);
+    struct varlena *result =
+        (has_collapsed ? stock_try_union : stock_union)(&workspace->stock, form_of(state), values);
+    return result && aside ? mixed_put_back(result, aside) : result;
 }
 
 static bool read_plain_point(const UnionState *state, const Row *row, Xy *point) {
@@ -94,24 +119,13 @@ static struct varlena *finish_points(const UnionState *state) {
 }
 
 struct varlena *state_finish(UnionState *state, Workspace *workspace) {
-    struct varlena *points = state->edgework || state->is_pairwise ? NULL : finish_points(state);
-    if (points)
-        return points;
-    bool has_others = false;
-    for (const Row *row = state->first; row && !has_others; row = row->next)
-        has_others = needs_postgis(state, row);
-    struct varlena *area = state->edgework
-                               ? workspace_dissolve(workspace, state_canceller(state), state->srid)
-                           : has_others ? NULL
-                                        : finish_waiting(state, workspace);
-    if (area && !has_others)
-        return area;
-    List *values = NIL, *aside = NIL;
-    for (Row *row = state->first; row; row = row->next)
-        values = lappend(values, &row->value);
-    if (area)
-        values = lcons(mixed_set_aside(area, values, &aside), values);
-    struct varlena *result = state->is_pairwise ? stock_union_pairwise(&workspace->stock, values)
-                                                : stock_union(&workspace->stock, values);
-    return result && aside ? mixed_put_back(result, aside) : result;
+    if (!state->edgework) {
+        struct varlena *points = state->is_pairwise ? NULL : finish_points(state);
+        return points ? points : finish_waiting(state, workspace);
+    }
+    struct varlena *result = finish_cancelled(state, workspace);
+    if (result)
+        return result;
+    state_mend(state, workspace);
+    return finish_cancelled(state, workspace);
 }

@@ -4,52 +4,8 @@
 
 #include "geom/hilbert.h"
 #include "geom/rtree.h"
+#include "postgres/union/members.h"
 #include "postgres/union/mixed.h"
-#include "postgres/union/workspace.h"
-
-/* A point, line or polygon within a serialized geometry. */
-typedef struct {
-    const uint8 *bytes;
-    size_t size;
-    GeometryType type;
-    Box box;
-} Member;
-
-static List *members_of(const struct varlena *value, int32 *srid) {
-    Geometry geometry;
-    if (!open_value(&geometry, value))
-        elog(ERROR, "the result of a union is malformed");
-    *srid = geometry.srid;
-    List *members = NIL;
-    Part part;
-    for (Parts parts = geometry_parts(&geometry); parts_next(&parts, &part);) {
-        Member *member = palloc(sizeof *member);
-        const uint8 *bytes = part_shape(part);
-        *member = (Member){bytes, parts.next - bytes, part.type, part_box(part)};
-        members = lappend(members, member);
-    }
-    return members;
-}
-
-static struct varlena *collect(List *members, int32 srid) {
-    uint32 head[2] = {GEOMETRY_MULTIPOLYGON, list_length(members)};
-    size_t size = geometry_header_size(true) + sizeof head;
-    Box box = EMPTY_BOX;
-    ListCell *cell;
-    foreach (cell, members) {
-        const Member *member = lfirst(cell);
-        size += member->size;
-        box = box_merge(box, member->box);
-        if (member->type != GEOMETRY_POLYGON)
-            head[0] = GEOMETRY_COLLECTION;
-    }
-    struct varlena *value = union_new_value(size);
-    geometry_write_header((uint8 *)VARDATA(value), srid, &box);
-    char *next = mempcpy(VARDATA(value) + geometry_header_size(true), head, sizeof head);
-    foreach (cell, members)
-        next = mempcpy(next, ((Member *)lfirst(cell))->bytes, ((Member *)lfirst(cell))->size);
-    return value;
-}
 
 static void *allocate(size_t size) {
     return MemoryContextAllocHuge(CurrentMemoryContext, size);
@@ -81,10 +37,10 @@ struct varlena *mixed_set_aside(struct varlena *area, List *rows, List **aside) 
     const RtreeNode *nodes = index_rows(rows);
     if (!nodes)
         return area;
-    int32 srid;
+    const Geometry whole = reopen_value(area);
     List *near = NIL;
     ListCell *cell;
-    foreach (cell, members_of(area, &srid)) {
+    foreach (cell, members_of(&whole)) {
         CHECK_FOR_INTERRUPTS();
         Member *polygon = lfirst(cell);
         RtreeSearch search;
@@ -93,11 +49,10 @@ struct varlena *mixed_set_aside(struct varlena *area, List *rows, List **aside) 
         List **list = !near || rtree_next_leaf(&search) ? &near : aside;
         *list = lappend(*list, polygon);
     }
-    return *aside ? collect(near, srid) : area;
+    return *aside ? members_collect(near, whole.srid) : area;
 }
 
 struct varlena *mixed_put_back(const struct varlena *result, List *aside) {
-    int32 srid;
-    List *members = members_of(result, &srid);
-    return collect(list_concat(members, aside), srid);
+    const Geometry geometry = reopen_value(result);
+    return members_collect(list_concat(members_of(&geometry), aside), geometry.srid);
 }

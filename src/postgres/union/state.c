@@ -3,9 +3,14 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "postgres/union/members.h"
 #include "postgres/union/state.h"
 
 enum { UNCOUNTED_WORK_MEMS = 32 };
+
+/* However large they are. Of more, one always lies in the box of the others, so ST_MemUnion can overlay it.
+ */
+enum { WAITING_ROWS = 4 };
 
 typedef struct Edgework {
     Canceller *canceller;
@@ -44,7 +49,7 @@ void state_empty(UnionState *state) {
     if (state->edgework)
         release_edgework(state->edgework);
     state->edgework = NULL;
-    state->waiting_bytes = 0;
+    state->waiting_bytes = state->waiting_rows = 0;
     for (Row *row; (row = state->first); pfree(row))
         state->first = row->next;
 }
@@ -96,31 +101,48 @@ static void keep_row(UnionState *state, RowKind kind, const struct varlena *valu
     append_row(state, row);
 }
 
+/* Returns ROW_POLYGONS if the canceller has taken all of it, and else the kind of row to keep. */
+static RowKind cancel_row(UnionState *state, Workspace *workspace, const Geometry *geometry, bool mends) {
+    Flaw flaw = workspace_cancel(workspace, state->edgework->canceller, geometry, mends);
+    return flaw == FLAW_NONE ? ROW_POLYGONS : flaw == FLAW_COLLAPSE ? ROW_COLLAPSED : ROW_OTHER;
+}
+
+static void cancel_listed(UnionState *state, Workspace *workspace, RowKind kind, bool mends) {
+    Row *row = state->first;
+    state->first = NULL;
+    for (Row *next; row; row = next) {
+        next = row->next;
+        if (row->kind == kind) {
+            const Geometry geometry = reopen_value(&row->value);
+            row->kind = cancel_row(state, workspace, &geometry, mends);
+        }
+        if (row->kind == ROW_POLYGONS)
+            pfree(row);
+        else
+            append_row(state, row);
+    }
+}
+
+void state_mend(UnionState *state, Workspace *workspace) {
+    cancel_listed(state, workspace, ROW_COLLAPSED, true);
+}
+
 static void start_cancelling(UnionState *state, Workspace *workspace) {
     Edgework *edgework = state->edgework = MemoryContextAllocZero(state->context, sizeof *edgework);
     edgework->canceller = union_require(canceller_create());
     edgework->release = (MemoryContextCallback){release_edgework, edgework};
     MemoryContextRegisterResetCallback(state->context, &edgework->release);
     rest_previous(edgework, state->waiting_bytes);
-    Row *rows = state->first;
-    state->first = NULL;
-    state->waiting_bytes = 0;
-    for (Row *row = rows, *next; row; row = next) {
-        next = row->next;
-        if (row->kind == ROW_POLYGONS &&
-            workspace_cancel_value(workspace, edgework->canceller, &row->value)) {
-            pfree(row);
-            continue;
-        }
-        row->kind = row->kind == ROW_EMPTY ? ROW_EMPTY : ROW_OTHER;
-        append_row(state, row);
-    }
+    state->waiting_bytes = state->waiting_rows = 0;
+    cancel_listed(state, workspace, ROW_POLYGONS, !state->is_pairwise);
 }
 
 /* ST_MemUnion keeps one geometry, not a list. */
 static void fold_rows(UnionState *state, Workspace *workspace, const struct varlena *value) {
     Row *row = state->first;
-    struct varlena *folded = stock_union_pair(&workspace->stock, &row->value, value);
+    struct varlena *folded =
+        members_join_apart(list_make2(&row->value, unconstify(struct varlena *, value)), false);
+    folded = folded ? folded : stock_union_pair(&workspace->stock, &row->value, value);
     state->first = NULL;
     if (folded)
         keep_row(state, ROW_OTHER, folded);
@@ -150,7 +172,9 @@ void state_add(UnionState *state, Workspace *workspace, const struct varlena *va
     Geometry geometry;
     RowKind kind = classify(state, value, &geometry);
     if (kind == ROW_POLYGONS && !state->edgework) {
-        if (state->waiting_bytes + VARSIZE_ANY(value) <= WAITING_LIMIT || !state->first) {
+        if (state->waiting_bytes + VARSIZE_ANY(value) <= WAITING_LIMIT ||
+            state->waiting_rows < WAITING_ROWS) {
+            state->waiting_rows++;
             state->waiting_bytes += VARSIZE_ANY(value);
             keep_row(state, kind, value);
             return;
@@ -159,13 +183,13 @@ void state_add(UnionState *state, Workspace *workspace, const struct varlena *va
     }
     if (kind == ROW_POLYGONS) {
         rest_previous(state->edgework, VARSIZE_ANY(value));
-        bool complete = workspace_cancel(workspace, state->edgework->canceller, &geometry);
+        kind = cancel_row(state, workspace, &geometry, !state->is_pairwise);
         count_memory(state);
-        if (complete)
+        if (kind == ROW_POLYGONS)
             return;
-        kind = ROW_OTHER;
     }
-    if (state->is_pairwise && state->first && state->first == state->last && state->first->kind == ROW_OTHER)
+    if (state->is_pairwise && kind != ROW_COLLAPSED && state->first && state->first == state->last &&
+        state->first->kind == ROW_OTHER)
         fold_rows(state, workspace, value);
     else
         keep_row(state, kind, value);
@@ -175,6 +199,8 @@ void state_continue_from(UnionState *state, Workspace *workspace, const struct v
     /* What ST_Union makes of other rows depends on having them all at once. */
     if (!state->is_pairwise) {
         Geometry geometry;
+        if (!state->edgework && !state->is_continued && state->waiting_rows < MANY_POLYGONS)
+            return;
         if (!open_value(&geometry, result) || geometry_is_empty(&geometry) || geometry.srid != state->srid)
             return;
         for (const Row *row = state->first; row; row = row->next)
@@ -182,6 +208,7 @@ void state_continue_from(UnionState *state, Workspace *workspace, const struct v
                 return;
     }
     state_empty(state);
+    state->is_continued = true;
     state_add(state, workspace, result);
 }
 

@@ -1,14 +1,15 @@
 /* The state of one group's union.
  *
- * It starts as a list of rows. Once their polygons fill some tens of kilobytes, they and all later ones go
- * to a canceller, and only what PostGIS has to see stays in the list. So a million small groups cost no
- * more than their rows, and a small group with a line in it reaches PostGIS exactly as it came. */
+ * It starts as a list of rows. Once more than a few polygon rows fill some tens of kilobytes, they and all
+ * later ones go to a canceller, and only what PostGIS has to see stays in the list. So a million small groups
+ * cost no more than their rows, and a small group with a line in it reaches PostGIS exactly as it came. */
 #ifndef SELION_POSTGRES_UNION_STATE_H
 #define SELION_POSTGRES_UNION_STATE_H
 
 #include "postgres/union/workspace.h"
 
-typedef enum { ROW_POLYGONS, ROW_EMPTY, ROW_OTHER } RowKind;
+/* ST_MemUnion keeps what a collapse leaves, so such a row stays in the list even beside a canceller. */
+typedef enum { ROW_POLYGONS, ROW_COLLAPSED, ROW_EMPTY, ROW_OTHER } RowKind;
 
 typedef struct Row {
     struct Row *next;
@@ -21,14 +22,19 @@ typedef struct {
     Row *first, *last;
     struct Edgework *edgework; /* NULL until the polygons leave the list */
     bytea *spilled;            /* where its content is, if that has gone to a file */
-    uint32 waiting_bytes;      /* of the polygons in the list */
-    int32 srid;                /* of the first row that is not empty */
+    size_t waiting_bytes;      /* of the polygons in the list */
+    uint32 waiting_rows;
+    int32 srid; /* of the first row that is not empty */
     bool has_srid;
-    bool is_pairwise; /* ST_MemUnion, whose odd cases differ from ST_Union's */
+    bool is_continued; /* the first row is a window's result of many rows */
+    bool is_pairwise;  /* ST_MemUnion, whose odd cases differ from ST_Union's */
 } UnionState;
 
 UnionState *state_create(MemoryContext context, bool is_pairwise);
 void state_add(UnionState *state, Workspace *workspace, const struct varlena *value);
+
+/* Gives the canceller the area of the collapsed rows. */
+void state_mend(UnionState *state, Workspace *workspace);
 
 /* The state's canceller, or NULL if it has none. */
 Canceller *state_canceller(const UnionState *state);

@@ -62,7 +62,7 @@ static struct varlena *result_of(NullableDatum result) {
     return result.isnull ? NULL : (struct varlena *)DatumGetPointer(result.value);
 }
 
-struct varlena *stock_union(Stock *stock, List *values) {
+static struct varlena *union_at_once(Stock *stock, List *values) {
     if (!stock->caller)
         prepare_aggregate(stock);
     stock->caller->curaggcontext = CurrentMemoryContext;
@@ -79,7 +79,7 @@ struct varlena *stock_union_pair(Stock *stock, const struct varlena *a, const st
     return result_of(call(&stock->pair, NULL, 2, argument(a), argument(b)));
 }
 
-struct varlena *stock_union_pairwise(Stock *stock, List *values) {
+static struct varlena *union_pairwise(Stock *stock, List *values) {
     if (values == NIL)
         return NULL;
     struct varlena *result = linitial(values), *owned = NULL;
@@ -99,9 +99,35 @@ struct varlena *stock_union_pairwise(Stock *stock, List *values) {
     return result;
 }
 
-struct varlena *stock_union_gathered(Stock *stock, UnionForm form, const struct varlena *value) {
+static struct varlena *union_gathered(Stock *stock, UnionForm form, const struct varlena *value) {
     if (!stock->gathered.fn_addr)
         fmgr_info_cxt(stock_function(form), &stock->gathered, stock->context);
     NullableDatum no_grid = {Float8GetDatum(-1), false};
     return result_of(call(&stock->gathered, NULL, stock->gathered.fn_nargs, argument(value), no_grid));
+}
+
+struct varlena *stock_union(Stock *stock, UnionForm form, List *values) {
+    return form == FORM_UNION      ? union_at_once(stock, values)
+           : form == FORM_MEMUNION ? union_pairwise(stock, values)
+                                   : union_gathered(stock, form, linitial(values));
+}
+
+/* Parallel queries allow no subtransaction, and none is needed: PostGIS raises this error after GEOS has
+ * returned, and holds nothing but memory. A cancel that stopped GEOS is still pending. */
+struct varlena *stock_try_union(Stock *stock, UnionForm form, List *values) {
+    MemoryContext context = CurrentMemoryContext;
+    const uint32 holdoffs = InterruptHoldoffCount;
+    struct varlena *volatile result = NULL;
+    PG_TRY();
+    { result = stock_union(stock, form, values); }
+    PG_CATCH();
+    {
+        if (geterrcode() != ERRCODE_INTERNAL_ERROR)
+            PG_RE_THROW();
+        MemoryContextSwitchTo(context);
+        FlushErrorState();
+        InterruptHoldoffCount = holdoffs;
+    }
+    PG_END_TRY();
+    return result;
 }

@@ -17,13 +17,13 @@ typedef struct {
     WindowAggState *caller;
 } Stock;
 
-/* The aggregates ST_Union and ST_MemUnion over a list of geometries. */
-struct varlena *stock_union(Stock *stock, List *values);
-struct varlena *stock_union_pairwise(Stock *stock, List *values);
+/* An aggregate over a list of geometries, or a function of the one value in the list, with no grid. A Stock
+ * serves only one of the two functions. */
+struct varlena *stock_union(Stock *stock, UnionForm form, List *values);
+
+/* The same, but a failure of GEOS returns NULL too. */
+struct varlena *stock_try_union(Stock *stock, UnionForm form, List *values);
 
 struct varlena *stock_union_pair(Stock *stock, const struct varlena *a, const struct varlena *b);
-
-/* FORM_ARRAY or FORM_UNARY, always the same one, with no grid. */
-struct varlena *stock_union_gathered(Stock *stock, UnionForm form, const struct varlena *value);
 
 #endif

@@ -96,18 +96,13 @@ Workspace *workspace_of(FunctionCallInfo fcinfo) {
     return site->fn_extra;
 }
 
-bool workspace_cancel(Workspace *workspace, Canceller *canceller, const Geometry *geometry) {
+Flaw workspace_cancel(Workspace *workspace, Canceller *canceller, const Geometry *geometry, bool mends) {
     Error error;
-    bool complete;
+    Flaw flaw;
     workspace->is_large |= (workspace->work += geometry->vertex_count) > SMALL_WORK;
-    if (!union_add(tools_of(workspace), canceller, geometry, &complete, &error))
+    if (!union_add(tools_of(workspace), canceller, geometry, mends, &flaw, &error))
         union_raise(&error);
-    return complete;
-}
-
-bool workspace_cancel_value(Workspace *workspace, Canceller *canceller, const struct varlena *value) {
-    Geometry geometry;
-    return open_value(&geometry, value) && workspace_cancel(workspace, canceller, &geometry);
+    return flaw;
 }
 
 struct varlena *workspace_dissolve(Workspace *workspace, Canceller *canceller, int32 srid) {
@@ -121,6 +116,33 @@ struct varlena *workspace_dissolve(Workspace *workspace, Canceller *canceller, i
     return result;
 }
 
-Canceller *workspace_canceller(Workspace *workspace, size_t points) {
-    return union_require(union_borrow_canceller(tools_of(workspace), points));
+/* Returns NULL after a flaw. */
+static struct varlena *dissolve_list(Workspace *workspace, List *geometries, bool mends, Flaw *flaw) {
+    size_t bytes = 0;
+    for (int i = 0; i < list_length(geometries) && bytes < WAITING_LIMIT; i++)
+        bytes += ((Geometry *)list_nth(geometries, i))->end - ((Geometry *)list_nth(geometries, i))->shape;
+    Canceller *canceller =
+        union_require(union_borrow_canceller(tools_of(workspace), Min(bytes, WAITING_LIMIT) / sizeof(Xy)));
+    ListCell *cell;
+    foreach (cell, geometries)
+        if ((*flaw = workspace_cancel(workspace, canceller, lfirst(cell), mends)) != FLAW_NONE)
+            return NULL;
+    return workspace_dissolve(workspace, canceller, ((Geometry *)linitial(geometries))->srid);
+}
+
+static bool are_many(List *geometries) {
+    int count = 0;
+    for (int i = 0; i < list_length(geometries) && count < MANY_POLYGONS; i++)
+        count += count_polygons(list_nth(geometries, i));
+    return count >= MANY_POLYGONS;
+}
+
+struct varlena *workspace_union(Workspace *workspace, UnionForm form, List *geometries, List *values,
+                                bool is_many) {
+    Flaw flaw = FLAW_NONE;
+    bool mends = form != FORM_MEMUNION && (is_many || are_many(geometries));
+    struct varlena *result = dissolve_list(workspace, geometries, mends, &flaw);
+    if (flaw == FLAW_COLLAPSE && !(result = stock_try_union(&workspace->stock, form, values)))
+        result = dissolve_list(workspace, geometries, true, &flaw);
+    return result ? result : stock_union(&workspace->stock, form, values);
 }
