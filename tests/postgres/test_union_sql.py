@@ -311,3 +311,14 @@ def test_cancel_stops_the_threads(db):
         db.execute(bars)
     timer.join()
     assert db.execute("SELECT ST_Area(ST_Union(geom)) FROM tiles").fetchone() == (1714,)
+
+
+def test_planning_waits_for_no_partition_that_is_pruned(server, database, db):
+    db.execute("""
+        CREATE TABLE halves (k int, geom geometry) PARTITION BY LIST (k);
+        CREATE TABLE free_half PARTITION OF halves FOR VALUES IN (0);
+        CREATE TABLE locked_half PARTITION OF halves FOR VALUES IN (1);
+        SET lock_timeout = 500""")
+    with server.connect(database) as other, other.transaction():
+        other.execute("LOCK locked_half")
+        assert fast(db, "SELECT ST_Union(geom) FROM halves WHERE k = 0", "selion_union") == [(None,)]

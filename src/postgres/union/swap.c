@@ -1,6 +1,9 @@
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
@@ -21,9 +24,20 @@ bool union_is_selion_aggregate(Oid function) {
            function == catalog_function(own_functions + FORM_MEMUNION);
 }
 
+static bool are_there_foreign_tables(void) {
+    Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+    bool found = systable_getnext(scan) != NULL;
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return found;
+}
+
+/* Without locks, since the query must not wait for a partition that it does not read. */
 static bool has_foreign_member(Oid table) {
+    List *members = are_there_foreign_tables() ? find_all_inheritors(table, NoLock, NULL) : NIL;
     ListCell *cell;
-    foreach (cell, find_all_inheritors(table, AccessShareLock, NULL))
+    foreach (cell, members)
         if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
             return true;
     return false;
