@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "geom/geos.h"
 #include "geom/measure.h"
-#include "geom/union/union.h"
+#include "geom/union/partial.h"
 
 enum { MOST_CORNERS = 6, MOST_BYTES = 600, MOST_CHANGES = 2 };
 
@@ -76,23 +76,45 @@ static Buffer finish(UnionTools *tools, Canceller *canceller) {
     return result;
 }
 
-static Buffer write_state(Canceller *canceller) {
+/* With the input as its one row. */
+static Buffer write_state(Canceller *canceller, Input input) {
     Buffer state = {0};
+    const PartialSink sink = {write_buffer, &state};
     require(canceller_rest(canceller));
-    canceller_write(canceller, (Stream){.write = write_buffer, .context = &state});
+    write_buffer(&state, &(PartialHeader){.row_count = 1, .has_edges = true}, sizeof(PartialHeader));
+    partial_write_edges(canceller, sink);
+    partial_write_row(input.next, (uint32_t)input.left, sink);
     return state;
 }
 
+/* As from a file, in blocks that end anywhere. */
+static void refill(PartialSource *source) {
+    source->at_hand = MIN(source->later, 37);
+    source->later -= source->at_hand;
+}
+
+static void *allocate_row(void *row, size_t size) {
+    require(buffer_reset(row, size));
+    return ((Buffer *)row)->data;
+}
+
+/* What is not a geometry goes to PostGIS. A body that lies elsewhere is out of reach. */
 static bool read_state(Canceller *canceller, Input input) {
+    PartialSource source = {.next = input.next, .later = input.left, .refill = refill};
+    PartialHeader header;
     Error error;
-    return canceller_read(canceller, (Stream){.read = read_input, .context = &input}, &error);
+    Buffer row = {0};
+    bool is_read = partial_read_header(&source, &header, &error) && header.place == BODY_FOLLOWS &&
+                   (!header.has_edges || partial_read_edges(&source, canceller, &error));
+    for (uint64_t i = 0; is_read && i < header.row_count; i++)
+        if ((is_read = partial_read_row(&source, allocate_row, &row, &error)))
+            geometry_open(&(Geometry){0}, row.data, row.size);
+    buffer_free(&row);
+    return is_read;
 }
 
 /* It may be refused, when it is read or when it is finished. */
 static void try_state(UnionTools *tools, Input input) {
-    /* The second word counts the points, for which room is made at once. */
-    if (input.left >= 8 && ((const Count *)input.next)[1] > input.left)
-        return;
     Canceller *canceller = union_borrow_canceller(tools, 0);
     Error error;
     size_t size;
@@ -121,7 +143,7 @@ static void require_valid(Buffer result) {
 static void check_rings(UnionTools *tools, Input input) {
     Canceller *canceller = canceller_create();
     add_rings(tools, canceller, input);
-    Buffer direct = finish(tools, canceller), state = write_state(canceller);
+    Buffer direct = finish(tools, canceller), state = write_state(canceller, input);
     canceller_free(canceller);
     require_valid(direct);
 

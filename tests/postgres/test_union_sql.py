@@ -264,13 +264,13 @@ def temporary_files(server):
 
 def test_a_large_state_goes_through_a_file_that_is_removed(server, db):
     db.execute("""
-        CREATE TABLE discs WITH (parallel_workers = 1) AS
+        CREATE TABLE discs WITH (parallel_workers = 2) AS
         SELECT ST_Buffer(ST_Point(i % 100 * 3, i / 100 * 3), 1) AS geom FROM generate_series(1, 6000) AS i""")
     query = "SELECT md5(ST_AsEWKB(ST_Union(geom))) FROM discs"
     use_workers(db, 0)
     serial = fast(db, query, "selion_union")
-    use_workers(db, 1)
-    db.execute("SET work_mem = '64kB'; SET log_temp_files = 0")
+    use_workers(db, 2)
+    db.execute("SET work_mem = '64kB'; SET log_temp_files = 0; SET parallel_leader_participation = off")
     assert fast(db, query, "PARTIAL selion_union") == serial
     assert ".fileset/union." in server.log.read_text()
     with pytest.raises(psycopg.errors.DivisionByZero):
@@ -289,6 +289,10 @@ def test_the_files_of_partitions_are_removed_without_workers(server, db):
         SET work_mem = '64kB'; SET log_temp_files = 0""")
     logged = len(server.log.read_text())
     assert fast(db, "SELECT ST_NumGeometries(ST_Union(geom)) FROM parted", "PARTIAL selion_union") == [(100,)]
+    assert ".fileset/union." not in server.log.read_text()[logged:]
+    grouped = "SELECT ST_NumGeometries(ST_Union(geom)) FROM parted GROUP BY id > 0"
+    db.execute("ANALYZE parted")
+    assert fast(db, grouped, "PARTIAL selion_union") == [(100,)]
     assert temporary_files(server) == []
     assert ".fileset/union." in server.log.read_text()[logged:]
     again = """

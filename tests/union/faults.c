@@ -6,7 +6,8 @@
 
 #include "../unit/refusals.h"
 #include "base/buffer.h"
-#include "geom/union/union.h"
+#include "geom/union/cancel.h"
+#include "geom/union/partial.h"
 
 enum { MOST_POINTS = 2400, THREADS = 3 };
 
@@ -69,12 +70,6 @@ static void write_state(void *state, const void *bytes, size_t size) {
     assert_true(buffer_append(state, bytes, size));
 }
 
-static bool read_state(void *next, void *bytes, size_t size) {
-    memcpy(bytes, *(uint8_t **)next, size);
-    *(uint8_t **)next += size;
-    return true;
-}
-
 static uint8_t room[4 << 20];
 
 /* Leaves the result in the room. */
@@ -95,12 +90,12 @@ static bool run_variety(Job *job, size_t *size) {
         job->tools = union_tools_create(1, is_interrupted);
     if (!job->canceller || !job->tools || !add_variety(job) || !canceller_rest(job->canceller))
         return false;
-    canceller_write(job->canceller,
-                    (Stream){.write = write_state, .context = &(Buffer){room, 0, sizeof room}});
+    Buffer state = {room, 0, sizeof room};
+    partial_write_edges(job->canceller, (PartialSink){write_state, &state});
     Canceller *leader = union_borrow_canceller(job->tools, 0);
     return leader &&
-           canceller_read(leader, (Stream){.read = read_state, .context = &(uint8_t *){room}}, &job->error) &&
-           finish(job, leader, size);
+           partial_read_edges(&(PartialSource){.next = room, .at_hand = state.size}, leader, &job->error) &&
+           canceller_append(leader, job->canceller) && finish(job, leader, size);
 }
 
 /* The canceller is filled once, so a failure must also leave its meaning. */
@@ -184,10 +179,34 @@ static void threads_give_one_threads_result(void **state) {
     canceller_free(job.canceller);
 }
 
+/* Each of two processes has the squares of one colour, so only the merge can cancel. It must take nearly all.
+ */
+static void threads_merge_a_chessboard(void **state) {
+    (void)state;
+    enum { SIDE = 180 };
+    UnionTools *tools = union_tools_create(THREADS, is_interrupted);
+    Job colours[2] = {{.tools = tools, .canceller = canceller_create()},
+                      {.tools = tools, .canceller = canceller_create()}};
+    for (int x = 0; x < SIDE; x++)
+        for (int y = 0; y < SIDE; y++)
+            assert_true(add_disc(colours + (x + y) % 2, (Xy){x + y, x - y}, 1, 4, 1, 0));
+    Canceller *merged = colours->canceller;
+    size_t size = 0;
+    assert_true(canceller_append(merged, colours[1].canceller) && finish(colours, merged, &size));
+    Geometry result;
+    assert_true(geometry_open(&result, room, size) && result.type == GEOMETRY_POLYGON);
+    assert_int_equal(result.vertex_count, 4 * SIDE + 1);
+    assert_true(merged->cancelled > merged->added * 9 / 10);
+    canceller_free(merged);
+    canceller_free(colours[1].canceller);
+    union_tools_free(tools);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_allocation_fails), cmocka_unit_test(each_poll_interrupts),
-        cmocka_unit_test(each_allocation_of_a_mass_fails), cmocka_unit_test(threads_give_one_threads_result)};
+        cmocka_unit_test(each_allocation_of_a_mass_fails), cmocka_unit_test(threads_give_one_threads_result),
+        cmocka_unit_test(threads_merge_a_chessboard)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);

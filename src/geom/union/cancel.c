@@ -22,8 +22,8 @@ uint32_t canceller_patch_of(Canceller *canceller, Chain chain) {
     return find_root(canceller, (uint32_t)chain.weight - 1);
 }
 
-/* Refuses to pile up area: a patch cannot be taken apart, and overlaying deep piles whole is quadratic. */
-static bool join_patches(Canceller *canceller, int32_t weight, int32_t other_weight) {
+/* A patch cannot be taken apart, and overlaying deep piles whole is quadratic. */
+bool canceller_join_patches(Canceller *canceller, int32_t weight, int32_t other_weight) {
     uint32_t a = find_root(canceller, (uint32_t)weight - 1),
              b = find_root(canceller, (uint32_t)other_weight - 1);
     if (a == b)
@@ -40,31 +40,10 @@ static bool join_patches(Canceller *canceller, int32_t weight, int32_t other_wei
     return true;
 }
 
-/* Cancels the run of edges around one and its reverse, which lies in an earlier chain. */
-static void cancel_run(Canceller *canceller, size_t edge, size_t reverse) {
+size_t canceller_select(const Canceller *canceller, uint32_t first, uint32_t length, Probe *probes) {
     const Xy *points = canceller->edges.points;
-    int32_t *weights = canceller->edges.weights;
-    const int32_t weight = weights[reverse];
-    size_t ahead = 0, behind = 0;
-    while (weights[edge + ahead] && ahead <= reverse && weights[reverse - ahead] == weight &&
-           is_same_point(points + edge + ahead + 1, points + reverse - ahead))
-        ahead++;
-    while (weights[edge - behind - 1] && weights[reverse + behind + 1] == weight &&
-           is_same_point(points + edge - behind - 1, points + reverse + behind + 2))
-        behind++;
-    memset(weights + edge - behind, 0, (ahead + behind) * sizeof *weights);
-    memset(weights + reverse + 1 - ahead, 0, (ahead + behind) * sizeof *weights);
-    canceller->cancelled += 2 * (ahead + behind);
-}
-
-typedef struct {
-    uint32_t edge, slot, tag;
-} Probe;
-
-/* Selects edges, and starts to fetch their slots. What a long chain selects, a shorter one does too. */
-static size_t select_edges(const Canceller *canceller, uint32_t first, uint32_t length, Probe *probes) {
-    const Xy *points = canceller->edges.points;
-    const uint64_t seed = canceller->seed, highest = UINT64_MAX >> (length < 24 ? 0 : length < 96 ? 2 : 3);
+    const int shift = selection_shift(length) + (canceller_is_idle(canceller) ? IDLE_SHIFT : 0);
+    const uint64_t seed = canceller->seed, highest = UINT64_MAX >> shift;
     const uint64_t multiplier = (seed | 1) * HASH_SPREAD;
     uint32_t edges[LONGEST_CHAIN];
     size_t count = 0;
@@ -86,7 +65,6 @@ static size_t select_edges(const Canceller *canceller, uint32_t first, uint32_t 
 }
 
 static void cancel_probed(Canceller *canceller, uint32_t first, const Probe *probe, const Probe *end) {
-    const Xy *points = canceller->edges.points;
     const int32_t *weights = canceller->edges.weights;
     const uint32_t *slots = BUFFER_ITEMS(&canceller->slots, uint32_t);
     /* Listing the hits first lets their fetches overlap. */
@@ -97,16 +75,13 @@ static void cancel_probed(Canceller *canceller, uint32_t first, const Probe *pro
         others[hits] = slots[probe->slot] ^ probe->tag;
         hits += others[hits] < first;
     }
-    for (size_t i = 0; i < hits; i++) {
-        __builtin_prefetch(points + others[i]);
-        __builtin_prefetch(weights + others[i], 1);
-    }
+    for (size_t i = 0; i < hits; i++)
+        fetch_around(&canceller->edges, others[i]);
     for (size_t i = 0; i < hits; i++) {
         uint32_t edge = edges[i], other = others[i];
-        if (weights[other] && weights[edge] && is_same_point(points + other, points + edge + 1) &&
-            is_same_point(points + other + 1, points + edge) &&
-            join_patches(canceller, weights[edge], weights[other]))
-            cancel_run(canceller, edge, other);
+        if (is_reverse(&canceller->edges, edge, other) &&
+            canceller_join_patches(canceller, weights[edge], weights[other]))
+            cancel_run(canceller, run_around(&canceller->edges, edge, other));
     }
 }
 
@@ -127,7 +102,7 @@ static void add_chain(Canceller *canceller, Chain chain) {
     const uint64_t cancelled = canceller->cancelled;
     edges_put(edges, chain);
     Probe probes[LONGEST_CHAIN];
-    const Probe *probe = probes, *end = probes + select_edges(canceller, first, chain.count, probes);
+    const Probe *probe = probes, *end = probes + canceller_select(canceller, first, chain.count, probes);
     canceller->stored += chain.count;
     canceller->selected += end - probes;
     cancel_probed(canceller, first, probes, end);
@@ -144,12 +119,12 @@ static void add_chain(Canceller *canceller, Chain chain) {
     }
 }
 
-/* Empties the table, and sizes it for the share of the points that have lately been selected. */
-static bool set_limit(Canceller *canceller, size_t limit) {
+/* Sizes the table for the share of the points that have lately been selected. */
+bool canceller_set_limit(Canceller *canceller, size_t limit, size_t points) {
     if (!edges_reserve(&canceller->edges, limit - MIN(limit, canceller->edges.count)))
         return false;
     size_t entries =
-        (size_t)((double)limit * (double)(canceller->selected + 1) / (double)(canceller->stored + 1));
+        (size_t)((double)points * (double)(canceller->selected + 1) / (double)(canceller->stored + 1));
     int bits = table_bits(MAX(MIN(2 * entries, LARGE_LIMIT), entries / 2));
     void *slots = buffer_reset(&canceller->slots, sizeof(uint32_t) << bits);
     if (!slots)
@@ -178,18 +153,15 @@ static void drop_joined_patches(Canceller *canceller) {
     canceller->patches.size = kept * sizeof(Patch);
 }
 
-static size_t live_edges(const Canceller *canceller) {
-    return canceller->added - canceller->cancelled;
-}
-
 /* The limit has to allow for a point at the end of each chain. */
 static bool start_over(Canceller *canceller, size_t limit) {
     Edges *edges = &canceller->edges;
-    if (!set_limit(canceller, limit))
+    if (!canceller_set_limit(canceller, limit, limit))
         return false;
     drop_joined_patches(canceller);
     Edges old = *edges;
     edges->count = 0;
+    canceller->is_unmerged = false;
     Chain chain;
     for (uint32_t position = 0; edges_next_chain(&old, &position, &chain); position++) {
         chain.weight = (int32_t)patch_at(canceller, (uint32_t)chain.weight - 1)->label + 1;
@@ -198,7 +170,8 @@ static bool start_over(Canceller *canceller, size_t limit) {
     return true;
 }
 
-bool canceller_make_room(Canceller *canceller, size_t extra) {
+/* May renumber the patches. */
+static bool make_room(Canceller *canceller, size_t extra) {
     if (LIKELY(canceller->edges.count + extra <= canceller->limit))
         return true;
     size_t live = live_edges(canceller), limit = MAX(canceller->limit, LEAST_LIMIT);
@@ -206,7 +179,8 @@ bool canceller_make_room(Canceller *canceller, size_t extra) {
     if (limit < needed + live / 2)
         limit =
             MAX(needed, limit * (canceller->cancelled < canceller->added / 8 && limit < LARGE_LIMIT ? 4 : 2));
-    return canceller_is_idle(canceller) ? set_limit(canceller, limit) : start_over(canceller, limit);
+    return canceller_is_idle(canceller) ? canceller_set_limit(canceller, limit, limit)
+                                        : start_over(canceller, limit);
 }
 
 bool canceller_settle(Canceller *canceller) {
@@ -244,9 +218,10 @@ bool canceller_rest(Canceller *canceller) {
 bool canceller_reset(Canceller *canceller, size_t points) {
     canceller->edges.count = 0;
     canceller->patches.size = 0;
+    canceller->is_unmerged = false;
     canceller->seed = canceller->settled = canceller->added = canceller->cancelled = canceller->stored =
         canceller->selected = 0;
-    return set_limit(canceller, points);
+    return canceller_set_limit(canceller, points, points);
 }
 
 Canceller *canceller_create(void) {
@@ -267,29 +242,29 @@ static bool add_patch(Canceller *canceller, Patch patch) {
     return buffer_append(&canceller->patches, &patch, sizeof patch);
 }
 
-void canceller_add_chain(Canceller *canceller, Chain chain, uint32_t patch) {
+static void add_to_last_patch(Canceller *canceller, Chain chain) {
+    const int32_t weight = (int32_t)patch_count(canceller);
     canceller->added += chain.count - 1;
     for (uint32_t first = 0; first + 1 < chain.count; first += LONGEST_CHAIN - 1)
-        add_chain(canceller,
-                  (Chain){chain.points + first, MIN(chain.count - first, LONGEST_CHAIN), (int32_t)patch + 1});
+        add_chain(canceller, (Chain){chain.points + first, MIN(chain.count - first, LONGEST_CHAIN), weight});
 }
 
 bool canceller_add(Canceller *canceller, const Edges *edges, Patch patch) {
     if (edges->count == 0)
         return true;
-    if (!canceller_make_room(canceller, edges->count + edges->count / (LONGEST_CHAIN - 1)) ||
+    if (!make_room(canceller, edges->count + edges->count / (LONGEST_CHAIN - 1)) ||
         !add_patch(canceller, patch))
         return false;
     Chain chain = {edges->points, edges->count, 1};
     if (patch.is_one_ring)
-        canceller_add_chain(canceller, chain, patch_count(canceller) - 1);
+        add_to_last_patch(canceller, chain);
     else
         for (uint32_t position = 0; edges_next_chain(edges, &position, &chain);)
-            canceller_add_chain(canceller, chain, patch_count(canceller) - 1);
+            add_to_last_patch(canceller, chain);
     return true;
 }
 
 size_t canceller_memory(const Canceller *canceller) {
-    return canceller->limit * (sizeof(Xy) + sizeof(int32_t)) + canceller->slots.size +
-           canceller->patches.size;
+    return MAX(canceller->limit, canceller->edges.count) * (sizeof(Xy) + sizeof(int32_t)) +
+           canceller->slots.size + canceller->patches.size;
 }

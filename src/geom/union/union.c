@@ -4,17 +4,20 @@
 
 #include "geom/union/dissolve.h"
 #include "geom/union/intake.h"
+#include "geom/union/merge.h"
 
 struct UnionTools {
     Intake intake;
     Canceller *canceller;
     Dissolver *dissolver;
+    int threads;
 };
 
 UnionTools *union_tools_create(int threads, bool (*interrupted)(void)) {
     UnionTools *tools = calloc(1, sizeof *tools);
     if (!tools)
         return NULL;
+    tools->threads = threads;
     tools->intake.overlay.interrupted = interrupted;
     if ((tools->canceller = canceller_create()) &&
         (tools->dissolver = dissolver_create(threads, interrupted)))
@@ -48,6 +51,8 @@ bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry
 }
 
 bool union_finish(UnionTools *tools, Canceller *canceller, size_t *size, Error *error) {
+    if (!merge_cancel(canceller, tools->threads, tools->intake.overlay.interrupted, error))
+        return false;
     if (!canceller_settle(canceller))
         return fail_memory(error);
     if (!dissolver_run(tools->dissolver, canceller, error))

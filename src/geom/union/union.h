@@ -2,10 +2,11 @@
  *
  *   for each polygon, in any process   intake.h    prove it sound, or rebuild it
  *                                      cancel.h    drop the edges that it shares with a neighbour
- *   once, on threads                   flatten.h   replace overlapping polygons by their union
+ *   once, on threads                   merge.h     drop the edges that the processes share
+ *                                      flatten.h   replace overlapping polygons by their union
  *                                      dissolve.h  overlay what touches (overlay.h), and write the result
  *
- * This header is all that callers need. It has no type whose name PostgreSQL also uses. */
+ * This header and partial.h are all that callers need. They have no type whose name PostgreSQL also uses. */
 #ifndef SELION_GEOM_UNION_UNION_H
 #define SELION_GEOM_UNION_UNION_H
 
@@ -24,15 +25,8 @@ size_t canceller_memory(const Canceller *canceller);
 bool canceller_settle(Canceller *canceller);
 bool canceller_rest(Canceller *canceller);
 
-/* Moves a state to another process in pieces. Reading adds it to what the canceller holds. */
-typedef struct {
-    void (*write)(void *context, const void *bytes, size_t size);
-    bool (*read)(void *context, void *bytes, size_t size);
-    void *context;
-} Stream;
-
-void canceller_write(const Canceller *canceller, Stream stream);
-bool canceller_read(Canceller *canceller, Stream stream, Error *error);
+/* Adds the other's content. What they share cancels when the union is finished. */
+bool canceller_append(Canceller *canceller, const Canceller *other);
 
 /* Working memory and the last result. One serves any number of unions. */
 typedef struct UnionTools UnionTools;

@@ -41,10 +41,12 @@ static UnionState *state_argument(FunctionCallInfo fcinfo) {
     return PG_ARGISNULL(0) ? NULL : (UnionState *)PG_GETARG_POINTER(0);
 }
 
-static Datum add_row(FunctionCallInfo fcinfo, bool is_pairwise) {
-    if (unlikely(!fcinfo->flinfo->fn_extra)) /* a cached plan may be run by another role */
+ALWAYS_INLINE Datum add_row(FunctionCallInfo fcinfo, bool is_pairwise) {
+    if (unlikely(!fcinfo->flinfo->fn_extra)) { /* a cached plan may be run by another role */
         catalog_check_execute(stock_function(is_pairwise ? FORM_MEMUNION : FORM_UNION));
-    Workspace *workspace = workspace_of(fcinfo);
+        workspace_of(fcinfo);
+    }
+    Workspace *workspace = fcinfo->flinfo->fn_extra;
     UnionState *state = state_argument(fcinfo);
     if (PG_ARGISNULL(1)) {
         fcinfo->isnull = state == NULL;
@@ -80,7 +82,7 @@ Datum selion_union_serialize(PG_FUNCTION_ARGS) {
     LoneRow *lone = lone_argument(fcinfo);
     UnionState *state =
         lone ? state_of_lone_row(lone, CurrentMemoryContext, workspace_of(fcinfo)) : state_argument(fcinfo);
-    PG_RETURN_BYTEA_P(transfer_write(state, node->ss.ps.state));
+    PG_RETURN_BYTEA_P(transfer_write(state, node));
 }
 
 /* The bytes go straight to the combine function, which reads them into its own state. */

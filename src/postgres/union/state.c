@@ -220,14 +220,35 @@ static struct varlena *empty_polygon(int32 srid) {
     return value;
 }
 
-void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream stream) {
+static Canceller *prepare_for_edges(UnionState *state, Workspace *workspace, int32 srid) {
     set_srid(state, srid);
     if (srid != state->srid) /* PostGIS decides whether that is an error */
         keep_row(state, ROW_EMPTY, empty_polygon(srid));
     if (!state->edgework)
         start_cancelling(state, workspace);
+    return state->edgework->canceller;
+}
+
+void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, PartialSource *source) {
     Error error;
-    if (!canceller_read(state->edgework->canceller, stream, &error))
+    if (!partial_read_edges(source, prepare_for_edges(state, workspace, srid), &error))
         union_raise(&error);
     count_memory(state);
+}
+
+void state_take(UnionState *state, Workspace *workspace, UnionState *other) {
+    if (other->edgework) {
+        Canceller *own = prepare_for_edges(state, workspace, other->srid),
+                  *given = other->edgework->canceller;
+        /* The smaller one is copied. */
+        if (canceller_memory(given) > canceller_memory(own)) {
+            state->edgework->canceller = given;
+            other->edgework->canceller = own;
+        }
+        if (!canceller_append(state->edgework->canceller, other->edgework->canceller))
+            union_require(NULL);
+    }
+    for (const Row *row = other->first; row; row = row->next)
+        state_add(state, workspace, &row->value);
+    state_empty(other);
 }

@@ -6,6 +6,7 @@
 #ifndef SELION_POSTGRES_UNION_STATE_H
 #define SELION_POSTGRES_UNION_STATE_H
 
+#include "geom/union/partial.h"
 #include "postgres/union/workspace.h"
 
 /* ST_MemUnion keeps what a collapse leaves, so such a row stays in the list even beside a canceller. */
@@ -46,7 +47,10 @@ void state_empty(UnionState *state);
 void state_continue_from(UnionState *state, Workspace *workspace, const struct varlena *result);
 
 /* Adds a canceller that another state wrote. */
-void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Stream stream);
+void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, PartialSource *source);
+
+/* Adds all of another state, which is left empty. */
+void state_take(UnionState *state, Workspace *workspace, UnionState *other);
 
 /* Leaves the state usable. Returns NULL for SQL's NULL. */
 struct varlena *state_finish(UnionState *state, Workspace *workspace);

@@ -12,7 +12,7 @@ void transfer_install(void);
 void transfer_expect(void);
 
 /* Afterwards the state can only be written again. */
-bytea *transfer_write(UnionState *state, const EState *query);
+bytea *transfer_write(UnionState *state, const AggState *node);
 
 /* Adds a written state to this one, or to a new one in the context if it is NULL. */
 UnionState *transfer_read(UnionState *state, MemoryContext context, Workspace *workspace,

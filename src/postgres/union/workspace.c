@@ -49,6 +49,7 @@ struct varlena *union_new_value(size_t size) {
         ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                         errmsg("ST_Union: the result has %zu bytes, and a geometry can have 1 GB", size)));
     struct varlena *value = palloc(size);
+    prefer_huge_pages(value, size);
     SET_VARSIZE(value, size);
     return value;
 }
