@@ -279,6 +279,15 @@ def test_long_rows_are_read_in_one_process(db):
     assert fast(db, query, "Selion Range Scan") == stock(db, query)
 
 
+def test_small_groups_get_no_workers_for_a_union(db):
+    db.execute("""
+        CREATE TABLE rounds AS
+        SELECT i, i % 3 AS third, ST_Buffer(ST_Point(i, i), 1, 64) AS geom FROM generate_series(1, 2500) AS i;
+        ANALYZE rounds; SET parallel_setup_cost = 300; SET min_parallel_table_scan_size = 0""")
+    assert "Gather" in explain(db, "SELECT ST_Union(geom) FROM rounds GROUP BY third")
+    assert "Gather" not in explain(db, "SELECT ST_Union(geom) FROM rounds GROUP BY i")
+
+
 def test_light_work_gets_no_workers_and_no_jit(db):
     db.execute("""
         CREATE TABLE dots AS SELECT ST_Point(i, i) AS geom FROM generate_series(1, 20000) AS i;

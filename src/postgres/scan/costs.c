@@ -24,6 +24,7 @@ static void add_work(Work *total, Work each, double rows) {
     total->planned += each.planned * rows;
     total->replaced += each.replaced * rows;
     total->has_own |= each.has_own;
+    total->has_small_unions |= each.has_small_unions;
 }
 
 typedef struct {
@@ -151,8 +152,8 @@ Cost scan_adjust_paths(PlannerInfo *root, RelOptInfo *relation) {
     }
     if (!work.sequential.has_own || IS_OTHER_REL(relation)) /* one light partition says little of the rest */
         return 0;
-    if (parallel_setup_cost > 0 && relation->rel_parallel_workers < 0 && is_only_a_scan(root) &&
-        is_light(relation, &work.sequential))
+    if (parallel_setup_cost > 0 && relation->rel_parallel_workers < 0 &&
+        (is_only_a_scan(root) || work.sequential.has_small_unions) && is_light(relation, &work.sequential))
         relation->partial_pathlist = NIL;
     use_range_scan(root, relation->partial_pathlist);
     /* Its fetching ahead pays in one process too. Under an aggregate, nothing asks for the current row. */

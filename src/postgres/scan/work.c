@@ -6,6 +6,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 
 #include "geom/box.h"
 #include "postgres/catalog.h"
@@ -13,6 +14,7 @@
 #include "postgres/scan/measures.h"
 #include "postgres/scan/work.h"
 #include "postgres/union/swap.h"
+#include "postgres/union/workspace.h"
 #include "postgres/workload.h"
 
 /* Nanoseconds for each vertex. They err on the low side: missing a worker costs less than a needless one. */
@@ -160,6 +162,24 @@ Work work_of_expression(PlannerInfo *root, Node *expression) {
     return tally.work;
 }
 
+static double rows_per_group(const Tally *tally) {
+    PlannerInfo *root = tally->root;
+    double rows = tally->relation ? tally->relation->rows : 1;
+    for (int i = -1; !tally->relation && (i = bms_next_member(root->all_baserels, i)) >= 0;)
+        rows = Max(rows, root->simple_rel_array[i]->rows);
+    List *keys = get_sortgrouplist_exprs(root->parse->groupClause, root->processed_tlist);
+    return rows / estimate_num_groups(root, keys, rows, NULL, NULL);
+}
+
+static void count_union(Tally *tally, Node *argument) {
+    VertexCount vertices = changing_vertices(tally, list_make1(argument));
+    if (!tally->root->parse->groupClause || vertices.all * sizeof(Xy) * rows_per_group(tally) > WAITING_LIMIT)
+        tally->work.geometric += vertices_cost(vertices, UNION_TIME);
+    else
+        tally->work.has_small_unions = true;
+    tally->work.has_own = true;
+}
+
 static void count_aggregate(Tally *tally, const Aggref *aggregate) {
     count_expression(tally, (Node *)aggregate->args);
     count_expression(tally, (Node *)aggregate->aggfilter);
@@ -167,11 +187,8 @@ static void count_aggregate(Tally *tally, const Aggref *aggregate) {
     add_function_cost(tally->root, aggregate->aggfnoid, NULL, &planned);
     tally->work.planned += planned.per_tuple;
     /* DISTINCT and ORDER BY keep an aggregate in the leader. */
-    if (union_is_selion_aggregate(aggregate->aggfnoid) && !aggregate->aggdistinct && !aggregate->aggorder) {
-        Node *argument = (Node *)linitial_node(TargetEntry, aggregate->args)->expr;
-        tally->work.geometric += vertices_cost(changing_vertices(tally, list_make1(argument)), UNION_TIME);
-        tally->work.has_own = true;
-    }
+    if (union_is_selion_aggregate(aggregate->aggfnoid) && !aggregate->aggdistinct && !aggregate->aggorder)
+        count_union(tally, (Node *)linitial_node(TargetEntry, aggregate->args)->expr);
 }
 
 Work work_of_outputs(PlannerInfo *root) {

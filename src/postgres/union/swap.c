@@ -24,6 +24,15 @@ bool union_is_selion_aggregate(Oid function) {
            function == catalog_function(own_functions + FORM_MEMUNION);
 }
 
+void union_adjust_state_sizes(PlannerInfo *root) {
+    enum { GEOMETRY_STATE_SIZE = 32 }; /* PostgreSQL's guess for any type of varying length */
+    static CatalogFunction add = {EXTENSION_SELION, "selion_memunion_add", {INTERNALOID, TYPE_GEOMETRY}};
+    ListCell *cell;
+    foreach (cell, root->aggtransinfos)
+        if (((AggTransInfo *)lfirst(cell))->transfn_oid == catalog_function(&add))
+            ((AggTransInfo *)lfirst(cell))->aggtransspace = GEOMETRY_STATE_SIZE;
+}
+
 static bool are_there_foreign_tables(void) {
     Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
     SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
