@@ -109,6 +109,8 @@ def other_formats(rig: Rig) -> list[Case]:
     for extension in ("gpkg", "csv"):
         wide = partial(generated, rig, f"wide.{extension}", 10_000, 150)
         jobs[f"from_wide_{extension}"] = partial(convert_one, rig, wide, "out.parquet")
+    jobs["gpkg_to_fgb"] = partial(convert_one, rig, partial(roads, rig, "gpkg"), "out.fgb")
+    jobs["tiny_to_gpkg"] = partial(convert_one, rig, partial(generated, rig, "tiny.shp", 20, 3), "out.gpkg")
     return [Case("formats", name, "ogr2ogr", 1, job) for name, job in jobs.items()]
 
 
@@ -152,6 +154,14 @@ def load_shapefile(rig: Rig, source: Callable[[], Path]) -> Figures:
     )
 
 
+def load_generated(rig: Rig, name: str, rows: int, columns: int) -> Figures:
+    path = generated(rig, name, rows, columns)
+    return race(
+        partial(load, rig, lambda dsn: rig.selion("load", path, "--dsn", dsn), [path.stem]),
+        partial(load, rig, lambda dsn: rig.peer("ogr2ogr", f"PG:{dsn}", path), [path.stem]),
+    )
+
+
 def sql_latency(rig: Rig, limit: float, *, cached: bool) -> Figures:
     path = rig.inputs.small()
     command = [BUILD / "selion", "sql", path, "--csv", "-c", "SELECT count(*) FROM points"]
@@ -180,6 +190,8 @@ def cases(rig: Rig) -> list[Case]:
         Case("load", "load_city", "ogr2ogr or osm2pgsql", 4, partial(load_osm, rig), headline=True),
         Case("load", "load_shapefile", "shp2pgsql", 2, divisions, headline=True),
         Case("load", "load_tiny", "shp2pgsql", 1, tiny),
+        Case("load", "load_tiny_ogr", "ogr2ogr", 1, partial(load_generated, rig, "tiny.shp", 20, 3)),
+        Case("load", "load_wide_csv", "ogr2ogr", 1, partial(load_generated, rig, "wide.csv", 10_000, 150)),
         *other_formats(rig),
         Case("sql", "sql_first", "a limit", 1, partial(sql_latency, rig, 3, cached=False)),
         Case("sql", "sql_again", "a limit", 1, partial(sql_latency, rig, 0.5, cached=True)),

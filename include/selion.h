@@ -1,6 +1,6 @@
 /* Selion: OpenStreetMap .osm.pbf files as Arrow batches.
  *
- * A function that can fail returns false or NULL and fills the selion_error that it is given. An object
+ * A function that can fail returns false or NULL and fills the selion_error that it must be given. An object
  * belongs to one thread at a time; different objects can be used by different threads at once. Batches
  * outlive their stream and reader, and any thread may release them. */
 #ifndef SELION_H

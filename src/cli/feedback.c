@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -87,9 +88,37 @@ static bool open_report(const char *path, bool replace, Error *error) {
     return true;
 }
 
+/* Returns NULL for a path whose folder does not exist. */
+static char *resolve(const char *path) {
+    const char *name = basename(path);
+    char *whole = realpath(path, NULL),
+         *folder = whole ? NULL : text_format("%.*s.", (int)(name - path), path);
+    char *real = folder ? realpath(folder, NULL) : NULL;
+    whole = real ? text_format("%s/%s", real, name) : whole;
+    free(folder);
+    free(real);
+    return whole;
+}
+
+/* The report would take the place of an input or the output. */
+static bool check_report_path(const Invocation *invocation, Error *error) {
+    char *report = resolve(invocation->report_path);
+    bool distinct = true;
+    for (size_t i = 0; report && distinct && i < invocation->operand_count; i++) {
+        char *operand = resolve(invocation->operands[i]);
+        distinct = !operand || strcmp(operand, report) != 0 ||
+                   fail(error, EINVAL, "%s is also an input or the output; choose another name",
+                        invocation->report_path);
+        free(operand);
+    }
+    free(report);
+    return distinct;
+}
+
 bool feedback_start(const Invocation *invocation, Error *error) {
     const char *report = invocation->report_path;
-    if (report && !open_report(report, invocation->options->replace, error))
+    if (report &&
+        !(check_report_path(invocation, error) && open_report(report, invocation->options->replace, error)))
         return fail_context(error, "--report");
     feedback.on_terminal = isatty(STDERR_FILENO);
     const selion_callbacks callbacks = {.progress = show_progress,
@@ -150,6 +179,9 @@ bool conclude(selion_outcome *outcome, Error *error) {
     const bool succeeded = outcome && feedback_finish(error);
     if (succeeded)
         print_outcome(stdout, outcome);
+    /* The tables are in place, whether or not their summary can be printed. */
+    fflush(stdout);
+    clearerr(stdout);
     selion_outcome_free(outcome);
     return succeeded;
 }

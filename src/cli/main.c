@@ -161,6 +161,10 @@ int main(int count, char **arguments) {
     const char *name = count > 1 ? arguments[1] : "";
     if (strcmp(name, "--version") == 0)
         return puts("selion " SELION_VERSION) < 0;
+    if (strcmp(name, "help") == 0 && count == 3) {
+        name = arguments[1] = arguments[2];
+        arguments[2] = "--help";
+    }
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_commands(stdout);
         return EXIT_SUCCESS;

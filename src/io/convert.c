@@ -19,7 +19,9 @@ static OutputKind classify(const char *output) {
                                                      : TO_GDAL;
 }
 
-static bool check_options(const selion_options *options, OutputKind kind, Error *error) {
+static bool check_options(const selion_options *options, const char *output, OutputKind kind, Error *error) {
+    if (strcmp(output, "-") == 0)
+        return fail(error, EINVAL, "the output must be a file or a folder, not standard output");
     if (options->schema || options->table)
         return fail(error, EINVAL, "--%s applies only to loading", options->schema ? "schema" : "table");
     const char *parquet_option = options->sort                           ? "--sort"
@@ -72,7 +74,7 @@ selion_outcome *selion_convert(const char *path, const char *output, const selio
     const OutputKind kind = classify(output);
     Company company;
     Format format = {0};
-    if (!check_options(options, kind, error) || !company_gather(&company, &path, 1, options, error) ||
+    if (!check_options(options, output, kind, error) || !company_gather(&company, &path, 1, options, error) ||
         (kind == TO_GDAL && !gdal_choose_format(&format, output, error)))
         return NULL;
 

@@ -1,10 +1,11 @@
 #include "io/options.h"
 
 #include <ctype.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "io/number.h"
 
 enum { MAX_THREADS = 1024, MAX_PARTITIONS = 1 << 20 };
 
@@ -33,14 +34,10 @@ static unsigned take_count(const char **text, unsigned limit) {
     return count <= limit ? count : 0;
 }
 
-/* Reads a number with a decimal point, whatever the process's locale. Returns NaN where there is none. */
+/* Returns NaN where there is none. */
 static double take_number(const char **text) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return NAN;
     char *end;
-    const double number = strtod_l(*text, &end, plain);
-    freelocale(plain);
+    const double number = number_read(*text, &end);
     if (end == *text)
         return NAN;
     *text = end + strspn(end, " ");
@@ -79,7 +76,7 @@ bool parse_size(void *field, const char *value, Error *error) {
 
 static bool parse_layers(void *field, const char *value, Error *error) {
     selion_options *options = field;
-    do {
+    for (bool more = true; more;) {
         const int length = (int)strcspn(value, ",");
         if (!length)
             return fail(error, EINVAL, "expected layer names between commas");
@@ -92,8 +89,10 @@ static bool parse_layers(void *field, const char *value, Error *error) {
             const int layer = find_osm_layer(names->items[names->count - 1]);
             options->read.layers |= layer < 0 ? 0 : 1U << layer;
         }
-        value += length;
-    } while (*value++);
+        more = value[length] != '\0';
+        value += length + more;
+        value += strspn(value, " ");
+    }
     return true;
 }
 

@@ -84,7 +84,8 @@ bool osm_source_open(Source **source, const SourceRequest *request, Error *error
     options.read.small_batches = true;
     osm->reader = selion_open(request->path, &options, error);
     if (!osm->reader && request->options->read.memory && strstr(error->message, "--memory"))
-        return fail_context(error, "reading gets three quarters of --memory");
+        return fail_context(error,
+                            "reading gets three quarters of --memory, so give a third more than it asks for");
     if (!osm->reader)
         return false;
     if (request->one_table && __builtin_popcount(request->options->read.layers) != 1)

@@ -28,6 +28,9 @@ from pbf_writer import Node, Relation, Way, write_pbf
         (["convert", "a.pbf", "out.gpkg", "--sort"], "only to GeoParquet"),
         (["convert", "a.pbf", "out.nothing"], "GDAL writes no .nothing files"),
         (["convert", "absent.shp", "out/"], "absent.shp: cannot open it: No such file"),
+        (["convert", "a.pbf", "-"], "not standard output"),
+        (["convert", "a.pbf", "out.csv", "--report", "./out.csv"], "also an input or the output"),
+        (["check", "a.pbf", "--layer", "points, lines, roads"], "--layer roads:"),
         (["load", "a.pbf", "b.pbf", "--table", "t"], "--table takes one file"),
     ],
 )
@@ -39,6 +42,7 @@ def test_wrong_arguments(run, tmp_path, arguments, refusal):
 def test_help_lists_a_commands_own_options(run):
     convert, load = (run(command, "--help").stdout for command in ("convert", "load"))
     assert "--sort" in convert and "--sort" not in load
+    assert run("help", "load").stdout == load
     assert "--dsn" in load and "--dsn" not in convert
 
 
@@ -57,6 +61,14 @@ def test_report_and_summary(run, tmp_path):
     run("check", "a.pbf", "--report", "report.csv", cwd=tmp_path, refusal="report.csv exists")
     run("check", "absent.pbf", "--report", "report.csv", "--replace", cwd=tmp_path, refusal="absent.pbf")
     assert (tmp_path / "report.csv").read_text() == listed
+    (tmp_path / "link.pbf").symlink_to("a.pbf")
+    run("check", "link.pbf", "--report", "a.pbf", "--replace", cwd=tmp_path, refusal="also an input")
+
+
+def test_an_unprintable_summary_fails_only_a_check(selion, town, tmp_path):
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([selion, "convert", town, tmp_path / "out"], stdout=full).returncode == 0
+        assert subprocess.run([selion, "check", town], stdout=full).returncode == 1
 
 
 def test_progress_bar_only_on_a_terminal(selion, run, town, tmp_path):

@@ -86,3 +86,9 @@ def test_every_run_has_the_types_and_the_first_error_is_named(run, converted, tm
 def test_utf16_is_named(run, tmp_path, name):
     (tmp_path / name).write_text("a,b\n1,2\n" if name == "a.csv" else '{"features": []}', "utf-16")
     run("convert", name, "a.parquet", refusal="UTF-16", cwd=tmp_path)
+
+
+def test_the_text_of_a_geometry_gets_a_name_of_its_own(run, tmp_path):
+    (tmp_path / "a.csv").write_text("WKT,WKT_text\nPOINT (1 2),a\n")
+    run("convert", "a.csv", "b.csv", cwd=tmp_path)
+    assert (tmp_path / "b.csv").read_text().splitlines()[0] == "WKT,WKT_text_2,WKT_text"

@@ -95,7 +95,10 @@ static char *find_cache(Error *error) {
 static int make_folder(int base, char *path, mode_t mode) {
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        mkdirat(base, path, mode);
+        if (mkdirat(base, path, mode) != 0 && errno != EEXIST) {
+            *slash = '/';
+            return -1;
+        }
     }
     if (mkdirat(base, path, mode) != 0 && errno != EEXIST)
         return -1;

@@ -106,7 +106,10 @@ static bool check(const Writer *writer, bool succeeded, Error *error) {
     if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO)
         return fail_errno(error, "cannot write %s", writer->format->output);
     return gdal_check(&writer->complaints, succeeded, error) ||
-           fail_context(error, "cannot write %s", writer->format->output);
+           fail_context(error, "cannot write %s%s", writer->format->output,
+                        writer->complaints.lost_data
+                            ? " (a .gpkg holds any value, and --no-tags leaves out OSM's long ones)"
+                            : "");
 }
 
 enum { OPTION_SIZE = 48 };

@@ -1,4 +1,6 @@
 /* The geometry comes first, in the column WKT, where GDAL and QGIS look for it. */
+#include <stdio.h>
+
 #include "io/text/value.h"
 #include "io/text/writer.h"
 
@@ -60,15 +62,22 @@ static bool quote_from(Buffer *out, size_t start) {
 }
 
 /* A column that is called WKT, as one from a CSV file is, would be taken for a second geometry. */
+static bool write_name(Buffer *out, const Table *table, const char *name) {
+    if (!table->has_geometry || strcasecmp(name, "WKT") != 0)
+        return write_word(out, name);
+    char other[32];
+    snprintf(other, sizeof other, "%s_text", name);
+    for (int number = 2; field_has_child(&table->row, other); number++)
+        snprintf(other, sizeof other, "%s_text_%d", name, number);
+    return write_word(out, other);
+}
+
 static bool write_names(Buffer *out, const Table *table) {
     bool written = !table->has_geometry || write_word(out, "WKT");
     for (int i = 0; written && i < attribute_count(table); i++) {
-        const char *name = table->row.children[i].name;
         written = (!i && !table->has_geometry) || write_word(out, ",");
         const size_t start = out->size;
-        written = written && write_word(out, name) &&
-                  (!table->has_geometry || strcasecmp(name, "WKT") != 0 || write_word(out, "_text")) &&
-                  quote_from(out, start);
+        written = written && write_name(out, table, table->row.children[i].name) && quote_from(out, start);
     }
     return written && write_word(out, "\n");
 }
