@@ -25,6 +25,8 @@ TARGETS: dict[str, dict[str, float | None]] = {
         "join_touches": None,
         "join_diagonal": None,
         "join_heap": None,
+        "join_geography": None,
+        "join_subquery": None,
     },
     "union": {
         "union_pd": 60,
@@ -52,6 +54,9 @@ TWO_CORE_TARGETS = {
 NEVER_SLOWER = [
     "lookup",
     "join_ten_rows",
+    "join_two_from_function",
+    "join_two_unanalyzed",
+    "join_two_from_json",
     "join_limit",
     "union_two_squares",
     "union_triples",
@@ -95,11 +100,19 @@ class Workload:
         return connection
 
     def provide_tables(self, statement: str) -> None:
-        for table in re.findall(r"(?:FROM|JOIN) (\w+)\b(?!\()", statement):
-            if self.admin.execute("SELECT to_regclass(%s)", [table]).fetchall() == [(None,)]:
+        tables = re.findall(r"(?:FROM|JOIN) (\w+)\b(?!\()", statement)
+        unanalyzed = [table for table in tables if table.startswith("unanalyzed")]
+        for table in tables:
+            if table in unanalyzed:
+                self.provide_tables(DERIVED_TABLES[table])
+            elif self.admin.execute("SELECT to_regclass(%s)", [table]).fetchall() == [(None,)]:
                 self.create_table(table)
                 self.admin.execute("VACUUM ANALYZE")
                 self.admin.execute("CHECKPOINT")
+        for table in unanalyzed:
+            self.admin.execute(
+                f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} AS {DERIVED_TABLES[table]}"
+            )
 
     def create_table(self, table: str) -> None:
         inputs, dsn = self.rig.inputs, self.rig.server.dsn(self.database)

@@ -1,5 +1,6 @@
 -- The tables that the queries derive from pd, countries, zones and the layers of the city.
 -- Each is made when a query first names it, with the GiST index that stock PostGIS needs.
+-- One whose name begins with "unanalyzed" has neither an index nor statistics.
 
 -- name: pd_shuffled
 SELECT geom FROM pd ORDER BY random();
@@ -15,6 +16,10 @@ SELECT ST_Point(random() * 360 - 180, random() * 140 - 60, 4326) AS geom FROM ge
 SELECT row_number() OVER () AS id, geom FROM points;
 -- name: ten_pois
 SELECT id, geom FROM pois ORDER BY random() LIMIT 10;
+-- name: unanalyzed_pois
+SELECT id, geom FROM pois WHERE id IN (1000, 50000);
+-- name: places
+SELECT id, geom::geography FROM pois;
 -- name: roads
 SELECT row_number() OVER () AS id, geom FROM lines WHERE highway IS NOT NULL;
 -- name: buildings

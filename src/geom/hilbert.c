@@ -81,5 +81,6 @@ static void sort_cluster(const FloatXy *positions, HilbertEntry *order, HilbertE
 void hilbert_sort(const FloatXy *positions, uint32_t count, HilbertEntry *order) {
     for (uint32_t i = 0; i < count; i++)
         order[i] = (HilbertEntry){0, i};
-    sort_cluster(positions, order, order + count, count);
+    if (count > 2)
+        sort_cluster(positions, order, order + count, count);
 }

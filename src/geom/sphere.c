@@ -13,11 +13,10 @@ typedef struct {
     double min_z, max_z;
 } SpaceBox;
 
-static SpaceBox stored_box(const Geometry *geography) {
-    float z[2];
-    memcpy(z, geography->shape - sizeof z, sizeof z);
-    FloatBox box = geography->box;
-    return (SpaceBox){{box.min_x, box.min_y, box.max_x, box.max_y}, z[0], z[1]};
+static SpaceBox read_ranges(const void *bytes) {
+    float ranges[6];
+    memcpy(ranges, bytes, sizeof ranges);
+    return (SpaceBox){{ranges[0], ranges[2], ranges[1], ranges[3]}, ranges[4], ranges[5]};
 }
 
 static SpaceBox box_of_vertices(const Geometry *geography) {
@@ -50,20 +49,45 @@ Box sphere_box_of_point(Xy degrees, double angle) {
     return box_of_disc(degrees.x * RADIANS_PER_DEGREE, cos(latitude), reach, z - reach, z + reach);
 }
 
-Box sphere_box(const Geometry *geography, double angle) {
-    SpaceBox space = geography->has_box ? stored_box(geography) : box_of_vertices(geography);
+static Box flatten(SpaceBox space, double reach) {
     Box flat = space.equatorial;
-    double width = flat.max_x - flat.min_x, depth = flat.max_y - flat.min_y,
-           height = space.max_z - space.min_z;
-    double reach = angle + SPARE_ANGLE;
-    /* PostGIS stores no box for a point or a single arc. An arc leaves its chord by under chord^2 / 4. */
-    if (!geography->has_box)
-        reach += geography->types & POLYGON_TYPES ? 2 : (width * width + depth * depth + height * height) / 4;
-
+    double width = flat.max_x - flat.min_x, depth = flat.max_y - flat.min_y;
     Xy centre = {flat.min_x + width / 2, flat.min_y + depth / 2};
     return box_of_disc(atan2(centre.y, centre.x), sqrt(centre.x * centre.x + centre.y * centre.y),
                        sqrt(width * width + depth * depth) / 2 + reach, space.min_z - reach,
                        space.max_z + reach);
+}
+
+Box sphere_box_of_ranges(const void *ranges, double angle) {
+    return flatten(read_ranges(ranges), angle + SPARE_ANGLE);
+}
+
+Box sphere_box(const Geometry *geography, double angle) {
+    if (geography->has_box)
+        return sphere_box_of_ranges(geography->shape - SPHERE_RANGES_SIZE, angle);
+    SpaceBox space = box_of_vertices(geography);
+    double width = space.equatorial.max_x - space.equatorial.min_x,
+           depth = space.equatorial.max_y - space.equatorial.min_y, height = space.max_z - space.min_z;
+    /* PostGIS stores no box for a point or a single arc. An arc leaves its chord by under chord^2 / 4. */
+    double bulge =
+        geography->types & POLYGON_TYPES ? 2 : (width * width + depth * depth + height * height) / 4;
+    return flatten(space, angle + SPARE_ANGLE + bulge);
+}
+
+static Xy range_of_product(Xy factors, double middle, double half) {
+    double low = middle - half, high = middle + half;
+    return (Xy){MIN(factors.x * low, factors.y * low), MAX(factors.x * high, factors.y * high)};
+}
+
+Box sphere_shadow(Box box) {
+    double nearest = MAX(MAX(box.min_y, -box.max_y), 0), furthest = MAX(-box.min_y, box.max_y);
+    Xy radii = {sqrt(MAX(1 - furthest * furthest, 0)), sqrt(MAX(1 - nearest * nearest, 0))};
+    double half = (box.max_x - box.min_x) / 2, sine = sin(box.min_x + half), cosine = cos(box.min_x + half);
+    if (!(half < 1))
+        return (Box){-radii.y, -radii.y, radii.y, radii.y};
+    Xy x = range_of_product(radii, cosine, half * (fabs(sine) + half) + SPARE_ANGLE);
+    Xy y = range_of_product(radii, sine, half * (fabs(cosine) + half) + SPARE_ANGLE);
+    return (Box){x.x, y.x, x.y, y.y};
 }
 
 /* A flat map in metres with the point at its origin. On the map that keeps great circles straight, a vertex

@@ -10,6 +10,13 @@
 Box sphere_box(const Geometry *geography, double angle);
 Box sphere_box_of_point(Xy degrees, double angle);
 
+/* The same from PostGIS's box in space, which is six floats: the least and the greatest x, then y, then z. */
+enum { SPHERE_RANGES_SIZE = 6 * sizeof(float) };
+Box sphere_box_of_ranges(const void *ranges, double angle);
+
+/* The other way: a box around the x and y in space of all points in such a range. */
+Box sphere_shadow(Box box);
+
 /* Whether a geography on WGS 84, or on its mean sphere, comes within so many metres of a point. Unsure for a
  * near-tie, near a pole, and for a geography that reaches more than two degrees from the point. */
 Verdict sphere_is_near(const Geometry *geography, Xy point, double metres, bool use_spheroid);

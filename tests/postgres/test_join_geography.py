@@ -100,6 +100,24 @@ def test_points_near_small_shapes(db, latitude, size):
         assert join["Passed to PostGIS"] < join["Candidates"] * 0.7
 
 
+@pytest.mark.parametrize(
+    "centre, count", [((9, 47), 3), ((9, 47), 400), ((180, -20), 40), ((90, 0), 40), ((0, 90), 3)]
+)
+def test_only_the_rows_near_the_build_side_are_read(db, centre, count):
+    db.execute(
+        f"""DROP TABLE IF EXISTS a, b; SELECT setseed(0.{SEED});
+            CREATE TABLE b AS SELECT id, ST_Project(ST_Point{centre}::geography, random() * 9e4, random() * 6.28) AS geom
+            FROM generate_series(1, 2000) id;
+            UPDATE b SET geom = ST_MakeLine(geom::geometry, ST_Project(geom, 900, id)::geometry) WHERE id % 9 = 0;
+            CREATE TABLE a AS SELECT * FROM b WHERE id <= {count};
+            INSERT INTO b VALUES (-1, NULL), (-2, 'POINT EMPTY');
+            CREATE INDEX ON b USING gist (geom); ANALYZE a, b; SET enable_nestloop = off; SET seq_page_cost = 999"""
+    )
+    query = pairs("ST_DWithin(a.geom, b.geom, 700)")
+    assert check(db, query)
+    assert count <= measured_join(db, query)["Plans"][0]["Actual Rows"] < 1500
+
+
 def test_metres_on_the_moon(db):
     for table in "ab":
         load_geographies(db, table, [f"POINT({i / 100} {i % 3 / 100})" for i in range(60)], srid=104903)

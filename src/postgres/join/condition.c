@@ -14,6 +14,9 @@ enum { BOTH = NEITHER + 1 };
 
 static int input_of(const Request *request, Node *expression) {
     Relids used = pull_varnos(request->root, expression);
+    /* A lookup's left input has no table, and stands for the outer query. */
+    if (bms_is_empty(request->inputs[LEFT]->relids) && has_parameter(expression, NULL))
+        return bms_is_empty(used) ? LEFT : BOTH;
     if (bms_is_empty(used))
         return NEITHER;
     return bms_is_subset(used, request->inputs[LEFT]->relids)    ? LEFT
@@ -67,7 +70,7 @@ static const Predicate *usable_predicate(const Request *request, const RestrictI
     if (!is_call(call) || is_filter(request, clause))
         return NULL;
     const Predicate *predicate = predicate_find(call_function(call));
-    if (!predicate || contain_volatile_functions(call) || contain_subplans(call))
+    if (!predicate || contain_volatile_functions((Node *)clause) || contain_subplans(call))
         return NULL;
     List *arguments = call_arguments(call);
     int first = input_of(request, linitial(arguments)), second = input_of(request, lsecond(arguments));

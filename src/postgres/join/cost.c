@@ -56,6 +56,11 @@ static double stored_bytes(const Request *request, int input) {
     return 62 + (vertices > 1 ? 80 + 18 * vertices : 0) + other_columns;
 }
 
+bool fits_in_memory(const Request *request, int build_input) {
+    return 2 * request->inputs[build_input]->rows * stored_bytes(request, build_input) <=
+           join_memory * 1024.0;
+}
+
 static double own_pair(const Request *request) {
     double vertices = Min(request->vertices[LEFT], request->vertices[RIGHT]);
     if (request->predicate->kind == PREDICATE_SPHERE && vertices > 1)
@@ -89,7 +94,7 @@ static void cost_with_scan(const Request *request, Strategy *strategy, const Pat
     double probing = probe_rows * probe_time(request, probe) + tested_pairs(request) * own_pair(request);
     if (probe != LEFT)
         probing += (request->candidates - tested_pairs(request)) * SKIPPED_PAIR;
-    if (2 * bytes > join_memory * 1024.0)
+    if (!fits_in_memory(request, build))
         building += (bytes + probe_rows * stored_bytes(request, probe)) * SPILL_BYTE;
 
     Cost build_cost = workload_cost(building) + build_rows * request->key_costs[build];

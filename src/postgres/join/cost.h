@@ -40,6 +40,8 @@ static inline double tested_pairs(const Request *request) {
 /* By how much workers divide the work on an input. They take whole pages, so a few cannot keep all busy. */
 double sharing(const Request *request, int input, int workers);
 
+bool fits_in_memory(const Request *request, int build_input);
+
 void cost_strategy(const Request *request, Strategy *strategy);
 void cost_narrow_scan(const Request *request, int probe_input, Path *scan);
 

@@ -4,6 +4,7 @@
 #define SELION_POSTGRES_JOIN_JOIN_H
 
 #include "nodes/extensible.h"
+#include "nodes/nodeFuncs.h"
 
 #define JOIN_NAME "Selion Spatial Join"
 
@@ -49,6 +50,12 @@ enum {
     SETTING_WHOLE_TIME, /* and the nanoseconds that it takes for each row of the table */
     SETTING_COUNT,
 };
+
+/* Whether the expression can change from one scan to the next. */
+static inline bool has_parameter(Node *node, void *context) {
+    return node && ((IsA(node, Param) && ((Param *)node)->paramkind == PARAM_EXEC) ||
+                    expression_tree_walker(node, has_parameter, context));
+}
 
 /* A predicate's call is a function or an operator. */
 static inline bool is_call(const Node *node) {

@@ -48,9 +48,16 @@ static bool may_read_all(const RangeTblEntry *entry) {
             pg_class_aclcheck(entry->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK);
 }
 
+/* A cast to geography keeps the coordinates. */
+static Node *without_cast(Node *key) {
+    static CatalogFunction cast = {EXTENSION_POSTGIS, "geography", {TYPE_GEOMETRY}};
+    bool is_cast = key && IsA(key, FuncExpr) && call_function(key) == catalog_function(&cast);
+    return is_cast ? linitial(call_arguments(key)) : key;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the subqueries
 bool find_column(PlannerInfo *root, Node *expression, Column *found) {
-    Var *column = (Var *)expression;
+    Var *column = (Var *)without_cast(expression);
     if (!column || !IsA(column, Var) || column->varlevelsup > 0 || column->varattno <= 0 ||
         column->varno >= root->simple_rel_array_size || !root->simple_rel_array[column->varno])
         return false;
@@ -75,21 +82,21 @@ static Meetings measure(const Remembered *join) {
     take_sample(&join->columns[0], 0, &samples[0]);
     take_sample(&join->columns[1], 1, &samples[1]);
     int meetings = 0;
-    for (int i = 0; i < samples[0].count; i++) {
-        FloatBox box = samples[0].boxes[i];
+    for (uint32 i = 0; i < samples[0].count; i++) {
+        FloatBox box = rtree_get(samples[0].boxes, i);
         Box grown = box_grow((Box){box.min_x, box.min_y, box.max_x, box.max_y}, join->distance);
         if (join->is_sphere) {
             double further = join->distance / Max(cos(box.min_y * (M_PI / 180)), 0.01) - join->distance;
             grown.min_x -= further;
             grown.max_x += further;
         }
-        for (int j = 0; j < samples[1].count; j++)
-            meetings += BOXES_INTERSECT(grown, samples[1].boxes[j]);
+        for (int j = 0; j < SAMPLE_NODES; j++)
+            meetings += __builtin_popcount(rtree_lanes(&samples[1].boxes[j], box_round(grown)));
     }
     /* The rows that the planner expects but a table lacks meet nothing. */
     int all = 1;
     for (int i = 0; i < 2; i++)
-        all *= join->columns[i].is_guess ? SAMPLE_ROWS : samples[i].count;
+        all *= join->columns[i].is_guess ? SAMPLE_ROWS : (int)samples[i].count;
     return (Meetings){meetings, all};
 }
 
@@ -104,20 +111,12 @@ static bool constant_distance(const Request *request, double *distance) {
     return true;
 }
 
-/* A cast to geography keeps the coordinates. */
-static Node *without_cast(Node *key) {
-    static CatalogFunction cast = {EXTENSION_POSTGIS, "geography", {TYPE_GEOMETRY}};
-    bool is_cast = IsA(key, FuncExpr) && call_function(key) == catalog_function(&cast);
-    return is_cast ? linitial(call_arguments(key)) : key;
-}
-
 bool sample_meetings(const Request *request, Meetings *meetings) {
     Remembered join = {.is_sphere = request->predicate->kind == PREDICATE_SPHERE};
     if (!may_sample() || !constant_distance(request, &join.distance))
         return false;
     for (int i = 0; i < 2; i++)
-        if (!find_column(request->root, without_cast(request->keys[request->first_input ^ i]),
-                         &join.columns[i]))
+        if (!find_column(request->root, request->keys[request->first_input ^ i], &join.columns[i]))
             return false;
     size_t key_size = offsetof(Remembered, sampled_at);
     Remembered *known =

@@ -10,6 +10,8 @@ extension_sources += files(
   'guard.c',
   'index.c',
   'input.c',
+  'lookup.c',
+  'lookup_path.c',
   'meetings.c',
   'narrow.c',
   'narrow_path.c',

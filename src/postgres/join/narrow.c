@@ -15,6 +15,7 @@
 #include "utils/array.h"
 #include "utils/rel.h"
 
+#include "geom/sphere.h"
 #include "postgres/join/narrow.h"
 #include "postgres/join/sample.h"
 #include "postgres/join/sifter.h"
@@ -75,24 +76,28 @@ static void start_bitmap_scan(SpatialJoin *join, Sifter *sifter) {
     PG_END_TRY();
 }
 
-static bool meets_bucket(const JoinIndex *index, FloatBox box) {
-    RtreeSearch buckets;
-    rtree_search(&buckets, index->bucket_tree, index->shared->bucket_count, box);
-    return rtree_next_leaf(&buckets);
+static FloatBox on_sphere(FloatBox degrees) {
+    return box_round(box_merge(sphere_box_of_point((Xy){degrees.min_x, degrees.min_y}, 0),
+                               sphere_box_of_point((Xy){degrees.max_x, degrees.max_y}, 0)));
 }
 
 /* Taking a sample anew would double the time of a small join. */
-static const Sample *recent_sample(const Column *column) {
+static const Sample *recent_sample(const Column *column, bool is_sphere) {
     enum { REMEMBERED_COLUMNS = 7 };
     static struct Remembered {
         TimestampTz sampled_at;
         Column column;
+        bool is_sphere;
         Sample sample;
     } remembered[REMEMBERED_COLUMNS];
     struct Remembered *known = &remembered[column->table % REMEMBERED_COLUMNS];
-    if (memcmp(&known->column, column, sizeof *column) != 0 || !is_recent(known->sampled_at)) {
+    if (memcmp(&known->column, column, sizeof *column) != 0 || known->is_sphere != is_sphere ||
+        !is_recent(known->sampled_at)) {
         known->column.table = InvalidOid;
         take_sample(column, 0, &known->sample);
+        for (uint32 i = 0; is_sphere && i < known->sample.count; i++)
+            rtree_set(known->sample.boxes, i, on_sphere(rtree_get(known->sample.boxes, i)));
+        known->is_sphere = is_sphere;
         known->column = *column;
         known->sampled_at = GetCurrentStatementStartTimestamp();
     }
@@ -108,13 +113,18 @@ static ProbeChoice choose_by_sample(SpatialJoin *join, const Sifter *sifter) {
                   RelationGetNumberOfBlocks(table)};
     double table_rows = table->rd_rel->reltuples;
     relation_close(table, NoLock);
-    const Sample *sample = recent_sample(&key);
-    int near_rows = 0, found_rows = 0;
-    for (int i = 0; i < sample->count; i++)
-        if (rtree_lanes(index->top, sample->boxes[i]) && meets_bucket(index, sample->boxes[i])) {
-            near_rows++;
-            found_rows += sifter_keeps(sifter, sample->boxes[i]);
-        }
+    bool is_sphere = join->tester->predicate->kind == PREDICATE_SPHERE;
+    const Sample *sample = recent_sample(&key, is_sphere);
+    uint32 is_near[SAMPLE_NODES] = {0}, near_rows = 0, found_rows = 0;
+    for (uint32 parts = rtree_lanes(index->top, index->box); parts;) {
+        FloatBox part = rtree_get(index->top, take_lowest_bit(&parts));
+        for (uint32 node = 0; node < SAMPLE_NODES; node++)
+            is_near[node] |= rtree_lanes(&sample->boxes[node], part);
+    }
+    for (uint32 node = 0; node < SAMPLE_NODES; node++)
+        for (; is_near[node]; near_rows++)
+            found_rows +=
+                sifter_keeps(sifter, rtree_get(&sample->boxes[node], take_lowest_bit(&is_near[node])));
     double near = near_rows / Max(1.0, sample->count), found = found_rows / Max(1.0, sample->count);
     double visited = Min(near, visited_share((double)index->shared->total.rows, table_rows));
     double saved = (1 - found) * join->settings[SETTING_WHOLE_TIME] - found * BITMAP_FETCH;

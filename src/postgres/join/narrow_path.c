@@ -19,25 +19,34 @@ static CatalogFunction build_boxes = {EXTENSION_SELION, "selion_build_boxes"};
 /* The index's && if it holds the key's boxes, and else InvalidOid. */
 static Oid overlap_operator(IndexOptInfo *index, Node *key) {
     if (index->relam != GIST_AM_OID || !index->amhasgetbitmap || index->indpred ||
-        !match_index_to_operand(key, 0, index) ||
-        get_typlen(get_atttype(index->indexoid, 1)) != sizeof(FloatBox))
+        !match_index_to_operand(key, 0, index))
         return InvalidOid;
+    static CatalogFunction on_plane = {
+        EXTENSION_POSTGIS, "geometry_overlaps", {TYPE_GEOMETRY, TYPE_GEOMETRY}};
+    static CatalogFunction on_sphere = {
+        EXTENSION_POSTGIS, "geography_overlaps", {TYPE_GEOGRAPHY, TYPE_GEOGRAPHY}};
     Oid type = index->opcintype[0];
     Oid overlaps = get_opfamily_member(index->opfamily[0], type, type, RTOverlapStrategyNumber);
-    const Predicate *predicate = OidIsValid(overlaps) ? predicate_find(get_opcode(overlaps)) : NULL;
-    return predicate && predicate->kind == PREDICATE_BOXES ? overlaps : InvalidOid;
+    Oid wanted = catalog_function(type == catalog_type(TYPE_GEOMETRY) ? &on_plane : &on_sphere);
+    return OidIsValid(overlaps) && get_opcode(overlaps) == wanted ? overlaps : InvalidOid;
 }
 
-static Path *create_scan(PlannerInfo *root, IndexOptInfo *index, Node *key, int workers) {
-    Oid overlaps = overlap_operator(index, key);
+typedef struct {
+    IndexOptInfo *index;
+    Node *key;
+    Oid overlaps;
+} IndexedKey;
+
+static Path *create_scan(PlannerInfo *root, const IndexedKey *indexed, int workers) {
+    IndexOptInfo *index = indexed->index;
     ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
-    test->opno = overlaps;
-    test->opfuncid = get_opcode(overlaps);
+    test->opno = indexed->overlaps;
+    test->opfuncid = get_opcode(test->opno);
     test->useOr = true;
     test->location = -1;
-    test->args =
-        list_make2(key, makeFuncExpr(catalog_function(&build_boxes), catalog_type(TYPE_GEOMETRY_ARRAY), NIL,
-                                     InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+    test->args = list_make2(indexed->key,
+                            makeFuncExpr(catalog_function(&build_boxes), catalog_type(TYPE_GEOMETRY_ARRAY),
+                                         NIL, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
     IndexClause *clause = makeNode(IndexClause);
     clause->rinfo = make_simple_restrictinfo(root, (Expr *)test);
     clause->rinfo->norm_selec = 0.001; /* unused, and PostGIS would call the function to estimate it */
@@ -47,22 +56,16 @@ static Path *create_scan(PlannerInfo *root, IndexOptInfo *index, Node *key, int 
     return &create_bitmap_heap_path(root, index->rel, &lookups->path, NULL, 1, workers)->path;
 }
 
-typedef struct {
-    IndexOptInfo *index;
-    Node *key;
-} IndexedKey;
-
 /* An index for the table or for each of its partitions. NIL if one has none. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the partitions
 static List *find_indexes(PlannerInfo *root, const RelOptInfo *table, Node *key) {
     ListCell *cell;
     if (!planner_rt_fetch(table->relid, root)->inh) {
-        foreach (cell, table->indexlist)
-            if (OidIsValid(overlap_operator(lfirst(cell), key))) {
-                IndexedKey *found = palloc(sizeof *found);
-                *found = (IndexedKey){lfirst(cell), key};
-                return list_make1(found);
-            }
+        foreach (cell, table->indexlist) {
+            IndexedKey found = {lfirst(cell), key, overlap_operator(lfirst(cell), key)};
+            if (OidIsValid(found.overlaps))
+                return list_make1(memcpy(palloc(sizeof found), &found, sizeof found));
+        }
         return NIL;
     }
     List *all = NIL;
@@ -93,10 +96,8 @@ Path *narrow_scan(const Request *request, int probe_input, List *indexes, int wo
     RelOptInfo *table = request->inputs[probe_input];
     List *scans = NIL;
     ListCell *cell;
-    foreach (cell, indexes) {
-        const IndexedKey *member = lfirst(cell);
-        scans = lappend(scans, create_scan(request->root, member->index, member->key, workers));
-    }
+    foreach (cell, indexes)
+        scans = lappend(scans, create_scan(request->root, lfirst(cell), workers));
     Path *scan = linitial(scans);
     if (scan->parent != table)
         scan = &create_append_path(request->root, table, workers ? NIL : scans, workers ? scans : NIL, NIL,

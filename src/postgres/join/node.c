@@ -3,16 +3,10 @@
 
 #include "access/parallel.h"
 #include "executor/executor.h"
-#include "nodes/nodeFuncs.h"
 #include "postmaster/bgworker.h"
 #include "utils/memutils.h"
 
 #include "postgres/join/state.h"
-
-static bool has_parameter(Node *node, void *context) {
-    return node && ((IsA(node, Param) && ((Param *)node)->paramkind == PARAM_EXEC) ||
-                    expression_tree_walker(node, has_parameter, context));
-}
 
 static void init_inputs(SpatialJoin *join, List *arguments, int flags) {
     CustomScanState *node = &join->node;

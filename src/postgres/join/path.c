@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 
 #include "postgres/join/cost.h"
+#include "postgres/join/lookup.h"
 #include "postgres/module.h"
 
 int join_memory = 256 * 1024;
@@ -206,8 +207,12 @@ static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *
 static void add_table_paths(PlannerInfo *root, RelOptInfo *table, Index number, RangeTblEntry *entry) {
     if (next_table_hook)
         next_table_hook(root, table, number, entry);
-    if (table->reloptkind == RELOPT_BASEREL && table->joininfo && module_active())
-        recall_estimates(root, table);
+    if (table->reloptkind != RELOPT_BASEREL || !module_active())
+        return;
+    recall_estimates(root, table);
+    expect_lookups(root, table);
+    if (root->parent_root)
+        offer_lookups(root, table);
 }
 
 void join_install(void) {
@@ -215,6 +220,7 @@ void join_install(void) {
                             "A larger join goes through temporary files.", &join_memory, join_memory, 64,
                             MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL, NULL);
     RegisterCustomScanMethods(&join_scan_methods);
+    RegisterCustomScanMethods(&lookup_scan_methods);
     next_hook = set_join_pathlist_hook;
     set_join_pathlist_hook = add_join_paths;
     next_table_hook = set_rel_pathlist_hook;

@@ -24,6 +24,13 @@ static void build(SpatialJoin *join) {
     }
 }
 
+bool join_build_in_memory(SpatialJoin *join) {
+    build(join);
+    if (join->index.shared->is_in_file)
+        index_release(&join->index);
+    return join->index.is_built;
+}
+
 static Stage start_scan(SpatialJoin *join) {
     JoinIndex *index = &join->index;
     if (!index->is_built)

@@ -44,9 +44,8 @@ static void add_row(Sample *sample, TupleTableSlot *row, int column) {
     Datum value = slot_getattr(row, column, &is_null);
     bool is_geography =
         TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid == catalog_type(TYPE_GEOGRAPHY);
-    if (is_null || !find_box(value, is_geography, &sample->boxes[sample->count]))
-        sample->boxes[sample->count] = NO_BOX;
-    sample->count++;
+    FloatBox box;
+    rtree_set(sample->boxes, sample->count++, !is_null && find_box(value, is_geography, &box) ? box : NO_BOX);
 }
 
 void take_sample(const Column *column, uint32 seed, Sample *sample) {
@@ -61,12 +60,14 @@ void take_sample(const Column *column, uint32 seed, Sample *sample) {
         ItemPointerSet(&first, page, FirstOffsetNumber);
         ItemPointerSet(&last, page, MaxOffsetNumber);
         TableScanDesc scan = table_beginscan_tidrange(table, GetActiveSnapshot(), &first, &last);
-        int wanted = (int)((i + 1) * SAMPLE_ROWS / pages);
+        uint32 wanted = (i + 1) * SAMPLE_ROWS / pages;
         while (sample->count < wanted && table_scan_getnextslot_tidrange(scan, ForwardScanDirection, row))
             add_row(sample, row, column->column);
         ExecClearTuple(row);
         table_endscan(scan);
     }
+    for (uint32 unused = sample->count; unused < SAMPLE_ROWS; unused++)
+        rtree_set(sample->boxes, unused, NO_BOX);
     ExecDropSingleTupleTableSlot(row);
     relation_close(table, NoLock);
 }

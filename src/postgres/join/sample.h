@@ -5,9 +5,9 @@
 #include "datatype/timestamp.h"
 #include "storage/block.h"
 
-#include "geom/box.h"
+#include "geom/rtree.h"
 
-enum { SAMPLE_ROWS = 256 };
+enum { SAMPLE_ROWS = 256, SAMPLE_NODES = SAMPLE_ROWS / RTREE_FANOUT };
 
 typedef struct {
     Oid table;
@@ -17,8 +17,8 @@ typedef struct {
 } Column;
 
 typedef struct {
-    int count;
-    FloatBox boxes[SAMPLE_ROWS];
+    uint32 count;
+    RtreeNode boxes[SAMPLE_NODES]; /* leaves alone */
 } Sample;
 
 /* False where reading would have a side effect, or is impossible. */

@@ -8,15 +8,22 @@
 
 enum { MAX_NEAR_ROWS = 8 * RTREE_FANOUT };
 
+/* The key of a geometry or, with z, of a geography. */
+typedef struct {
+    struct {
+        float min, max;
+    } axes[3];
+} Ranges;
+
 typedef struct {
     const JoinIndex *index;
     Input *build; /* set if a line must come near a box, and not only its own box */
 
     /* The build rows that meet a window around the entries of the present GiST page. */
     const void *page;
-    FloatBox window;
-    uint32 near_count; /* beyond MAX_NEAR_ROWS, they are not listed */
-    RtreeNode near_boxes[MAX_NEAR_ROWS / RTREE_FANOUT];
+    Ranges window;
+    uint32 near_count;                                  /* beyond MAX_NEAR_ROWS, they are not listed */
+    RtreeNode near_boxes[MAX_NEAR_ROWS / RTREE_FANOUT]; /* in the keys' x and y */
     const Row *near_rows[MAX_NEAR_ROWS];
 } Sifter;
 
@@ -29,7 +36,7 @@ static inline void sifter_init(Sifter *sifter, const JoinIndex *index, Input *bu
 /* Whether a row within the box may match a build row. */
 bool sifter_keeps(const Sifter *sifter, FloatBox box);
 
-/* Makes a scan with one && on PostGIS's boxes find what the sifter keeps, until its next rescan. */
+/* Makes a scan with one && on PostGIS's keys find what the sifter keeps, until its next rescan. */
 void sifter_take_over(Sifter *sifter, IndexScanDesc scan);
 
 #endif

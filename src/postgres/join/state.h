@@ -46,6 +46,9 @@ typedef struct {
 
 TupleTableSlot *join_next(CustomScanState *node);
 
+/* Builds the index ahead of the first scan. If it does not fit in memory, drops it and returns false. */
+bool join_build_in_memory(SpatialJoin *join);
+
 /* Ends the present scan, and counts what it used. The index stays. */
 void join_stop_scan(SpatialJoin *join);
 

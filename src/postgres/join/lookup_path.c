@@ -1,0 +1,188 @@
+/* Plans the lookups of lookup.h. They take the costs of stock's scans, so the rest of the plan is stock's. */
+#include "postgres.h"
+
+#include "catalog/pg_am.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+
+#include "postgres/join/cost.h"
+#include "postgres/join/lookup.h"
+
+#define LOOKED_UP_PAGE 2000.0 /* nanoseconds */
+
+typedef struct {
+    PlannerInfo *root;
+    int table;
+} Outer;
+
+/* Starts at the subquery, and finds the query that has a column which the expression uses. */
+static bool find_outer(Node *node, void *context) {
+    Outer *outer = context;
+    if (!node || !IsA(node, Param) || ((Param *)node)->paramkind != PARAM_EXEC)
+        return node && expression_tree_walker(node, find_outer, context);
+    ListCell *cell;
+    for (PlannerInfo *root = outer->root->parent_root; root; root = root->parent_root)
+        foreach (cell, root->plan_params) {
+            const PlannerParamItem *given = lfirst(cell);
+            if (given->paramId == ((Param *)node)->paramid) {
+                *outer = (Outer){root, IsA(given->item, Var) ? ((Var *)given->item)->varno : 0};
+                return true;
+            }
+        }
+    return false;
+}
+
+static int expected_scans(const PlannerInfo *root, const RelOptInfo *table) {
+    return (int)Min(table->rows, root->limit_tuples > 0 ? Min(root->limit_tuples, INT_MAX) : INT_MAX);
+}
+
+/* The outer table's size is known by now only to a subquery in FROM. */
+static List *settings_of(Outer outer, double build_pages) {
+    const RelOptInfo *table =
+        outer.table < outer.root->simple_rel_array_size ? outer.root->simple_rel_array[outer.table] : NULL;
+    return list_make4_int((int)Min(build_pages + 1, INT_MAX), table ? expected_scans(outer.root, table) : 0,
+                          (int)outer.root->query_level, outer.table);
+}
+
+void expect_lookups(PlannerInfo *root, const RelOptInfo *table) {
+    ListCell *cell;
+    foreach (cell, root->glob->subplans)
+        for (Plan *plan = lfirst(cell); plan; plan = outerPlan(plan)) {
+            if (!IsA(plan, CustomScan) || ((CustomScan *)plan)->methods != &lookup_scan_methods)
+                continue;
+            List *settings = ((CustomScan *)plan)->custom_private;
+            if (list_nth_int(settings, LOOKUP_EXPECTED_SCANS) == 0 &&
+                list_nth_int(settings, LOOKUP_OUTER_LEVEL) == (int)root->query_level &&
+                list_nth_int(settings, LOOKUP_OUTER_TABLE) == (int)table->relid)
+                lfirst_int(list_nth_cell(settings, LOOKUP_EXPECTED_SCANS)) = expected_scans(root, table);
+        }
+}
+
+static Plan *create_lookup_plan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *target,
+                                List *clauses, List *inputs) {
+    (void)root, (void)table, (void)clauses;
+    CustomScan *plan = makeNode(CustomScan);
+    plan->scan.plan.targetlist = target;
+    plan->flags = path->flags;
+    plan->custom_plans = inputs;
+    plan->custom_private = path->custom_private;
+    plan->custom_scan_tlist = make_tlist_from_pathtarget(path->path.pathtarget);
+    plan->methods = &lookup_scan_methods;
+    return &plan->scan.plan;
+}
+
+static Path *create_lookup_path(Path *scan, Path *join, List *settings) {
+    static const CustomPathMethods methods = {LOOKUP_NAME, create_lookup_plan};
+    CustomPath *lookup = makeNode(CustomPath);
+    lookup->path = *scan;
+    lookup->path.type = T_CustomPath;
+    lookup->path.pathtype = T_CustomScan;
+    lookup->path.parallel_safe = false;
+    lookup->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+    lookup->custom_paths = list_make2(scan, join);
+    lookup->custom_private = settings;
+    lookup->methods = &methods;
+    return &lookup->path;
+}
+
+/* Another index may find far fewer rows than the boxes do, and the join has no order. */
+static bool is_replaceable(const Path *scan) {
+    const Path *search = IsA(scan, BitmapHeapPath) ? ((const BitmapHeapPath *)scan)->bitmapqual : scan;
+    return !scan->pathkeys &&
+           (IsA(search, IndexPath) ? ((const IndexPath *)search)->indexinfo->relam == GIST_AM_OID
+                                   : scan->pathtype == T_SeqScan);
+}
+
+/* Both plans have the clauses, and the join tests some for rows that stock never sees. */
+static List *repeatable_clauses(const RelOptInfo *table) {
+    List *clauses = NIL;
+    ListCell *cell;
+    foreach (cell, table->baserestrictinfo) {
+        RestrictInfo *clause = lfirst(cell);
+        if (contain_subplans((Node *)clause->clause) || contain_volatile_functions((Node *)clause))
+            return NIL;
+        if (!clause->pseudoconstant)
+            clauses = lappend(clauses, clause);
+    }
+    return clauses;
+}
+
+/* Leaves to the table's scan the first clauses, as far as they are the same for every lookup. */
+static Path *build_scan(Request *request) {
+    RelOptInfo *table = request->inputs[RIGHT];
+    while (request->before &&
+           !has_parameter((Node *)linitial_node(RestrictInfo, request->before)->clause, NULL)) {
+        table->baserestrictinfo = lappend(table->baserestrictinfo, linitial(request->before));
+        request->before = list_delete_first(request->before);
+    }
+    table->reltarget = copy_pathtarget(table->reltarget);
+    table->reltarget->sortgrouprefs = NULL;
+    ListCell *cell;
+    foreach (cell, request->extra->restrictlist)
+        add_new_columns_to_pathtarget(
+            table->reltarget,
+            pull_var_clause((Node *)lfirst_node(RestrictInfo, cell)->clause, PVC_INCLUDE_PLACEHOLDERS));
+    set_baserel_size_estimates(request->root, table);
+    return create_seqscan_path(request->root, table, NULL, 0);
+}
+
+/* The index could not be kept if a clause with parameters decided which keys to compute. */
+static bool has_lasting_index(const Request *request) {
+    bool computes = !IsA(request->keys[RIGHT], Var) ||
+                    (request->distance_input == RIGHT && !IsA(lthird(call_arguments(request->call)), Var));
+    return !(computes && request->before) && fits_in_memory(request, RIGHT);
+}
+
+/* The planner takes a scan's clauses from its relation, so the join and its inputs get copies of their own.
+ */
+static RelOptInfo *without_clauses(const RelOptInfo *table) {
+    RelOptInfo *copy = memcpy(palloc(sizeof *table), table, sizeof *table);
+    copy->baserestrictinfo = NIL;
+    return copy;
+}
+
+static bool is_plain_table(PlannerInfo *root, RelOptInfo *table) {
+    const RangeTblEntry *entry = planner_rt_fetch(table->relid, root);
+    return entry->rtekind == RTE_RELATION && !entry->inh && !entry->tablesample && !table->fdwroutine &&
+           !IS_DUMMY_REL(table) && !table->lateral_relids && !root->rowMarks;
+}
+
+void offer_lookups(PlannerInfo *root, RelOptInfo *table) {
+    if (!enable_seqscan || bms_membership(root->all_baserels) != BMS_SINGLETON ||
+        !is_plain_table(root, table))
+        return;
+    JoinPathExtraData extra = {.restrictlist = repeatable_clauses(table)};
+    RelOptInfo parameters = {.type = T_RelOptInfo, .reloptkind = RELOPT_UPPER_REL, .rows = 1};
+    Request request = {root, table, {&parameters, table}, JOIN_INNER, &extra};
+    Outer outer = {root};
+    if (!find_condition(&request) || !find_outer(request.keys[LEFT], &outer))
+        return;
+    request.relation = without_clauses(table);
+    request.inputs[RIGHT] = without_clauses(table);
+    PathTarget *one_row = create_empty_pathtarget();
+    add_column_to_pathtarget(one_row, (Expr *)makeBoolConst(true, false), 0);
+    Path *probe = &create_group_result_path(root, request.relation, one_row, NIL)->path;
+    Strategy strategy = {{probe, build_scan(&request)}, LEFT};
+    estimate_join(&request);
+    if (!has_lasting_index(&request))
+        return;
+    cost_strategy(&request, &strategy);
+    Path *join = &create_join_path(&request, &strategy)->path;
+    join->rows = table->rows;
+    join->startup_cost = strategy.startup_cost;
+    join->total_cost = strategy.total_cost;
+    ListCell *cell;
+    foreach (cell, table->pathlist) {
+        Path *scan = lfirst(cell);
+        double pages =
+            scan->pathtype == T_SeqScan ? table->pages : join->startup_cost / workload_cost(LOOKED_UP_PAGE);
+        if (is_replaceable(scan))
+            lfirst(cell) = create_lookup_path(scan, join, settings_of(outer, pages));
+    }
+}
