@@ -6,7 +6,7 @@
 
 /* Whether the measures, and the view's count of vertices, are PostGIS's for this geometry. */
 static inline bool measure_accepts(const Geometry *geometry) {
-    return geometry_is_only(geometry, POINT_TYPES | LINE_TYPES | POLYGON_TYPES) && !geometry->has_empty_part;
+    return geometry_is_only(geometry, SIMPLE_TYPES) && !geometry->has_empty_part;
 }
 
 double measure_area(const Geometry *geometry);
