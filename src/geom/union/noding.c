@@ -44,7 +44,17 @@ static long double offset_from(Segment segment, Xy point) {
     return (segment.to.x - x) * (point.y - y) - (segment.to.y - y) * (point.x - x);
 }
 
-static double clamp(double value, double low, double high) {
+static double magnitude(Box box) {
+    return MAX(MAX(-box.min_x, box.max_x), MAX(-box.min_y, box.max_y));
+}
+
+/* Near 0, doubles have bits far below the precision of a crossing. Points that differ only in those would
+ * make slivers too thin for GEOS's arithmetic, which would call the result invalid. */
+static double settle(double value, double size, double low, double high) {
+    if (UNLIKELY(fabs(value) < size * 0x1p-12)) {
+        const double coarse = ldexp(1, ilogb(size) - 10);
+        value = (value + coarse) - coarse;
+    }
     value = TIDY(value);
     return value < low ? low : value > high ? high : value;
 }
@@ -57,12 +67,9 @@ static Xy crossing_point(Segment a, Segment b) {
         point.y = (double)(a.from.y + ((long double)a.to.y - a.from.y) * before / whole);
     }
     Box p = box_of_segment(a.from, a.to), q = box_of_segment(b.from, b.to);
-    return (Xy){clamp(point.x, MAX(p.min_x, q.min_x), MIN(p.max_x, q.max_x)),
-                clamp(point.y, MAX(p.min_y, q.min_y), MIN(p.max_y, q.max_y))};
-}
-
-static double magnitude(Box box) {
-    return MAX(MAX(-box.min_x, box.max_x), MAX(-box.min_y, box.max_y));
+    const double size = magnitude(box_merge(p, q));
+    return (Xy){settle(point.x, size, MAX(p.min_x, q.min_x), MIN(p.max_x, q.max_x)),
+                settle(point.y, size, MAX(p.min_y, q.min_y), MIN(p.max_y, q.max_y))};
 }
 
 /* If an end of `other` lies beside the segment and nearer than *distance, takes it for *point. */
@@ -119,6 +126,10 @@ static bool examine_pair(void *context, uint32_t i, uint32_t j) {
         return true;
     if (a0 && a1 && b0 && b1)
         return split_crossing(round, i, j);
+    /* Successors are never paired, which would hide the overlap in a flat triangle. */
+    if (!(a0 | a1 | b0 | b1) && j == i + 2 && round->overlay->edges.weights[i + 1] &&
+        !split_if_on(round, i + 1, i))
+        return false;
     return (b0 || split_if_on(round, i, j)) && (b1 || split_if_on(round, i, j + 1)) &&
            (a0 || split_if_on(round, j, i)) && (a1 || split_if_on(round, j, i + 1));
 }
