@@ -41,8 +41,7 @@ static double add(UnionTools *tools, Canceller *canceller, const void *bytes, si
     Geometry geometry;
     Error error;
     Flaw flaw;
-    require(geometry_open(&geometry, bytes, size) &&
-            union_add(tools, canceller, &geometry, true, &flaw, &error));
+    require(geometry_open(&geometry, bytes, size) && union_add(tools, canceller, &geometry, &flaw, &error));
     return measure_area(&geometry);
 }
 
@@ -166,12 +165,15 @@ static void check_rings(UnionTools *tools, Input input) {
 }
 
 /* Whatever the corpus, a triangle enters a canceller whose arrays are still null. Only Clang's sanitizer sees
- * an offset of 0 from those. */
+ * an offset of 0 from those. And edges that cross next to the origin must leave no sliver that GEOS
+ * misjudges. */
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
     (void)count, (void)arguments;
     static const uint8_t triangle[] = {0, 0, 0, 0, 0, 4, 0, 0, 4};
+    static const uint8_t crossings[] = {0xbc, 0, 0x46, 0xe, 0xf8, 0, 0, 7, 0x71, 0xbc, 0x68, 8, 0, 0};
     UnionTools *tools = union_tools_create(1, never);
     check_rings(tools, (Input){triangle, sizeof triangle});
+    check_rings(tools, (Input){crossings, sizeof crossings});
     union_tools_free(tools);
     return 0;
 }

@@ -10,7 +10,8 @@ SPIKE = "POLYGON((0 0,2 0,2 2,5 5,2 2,0 2,0 0))"
 COLLAPSED = [
     FLAT,
     SPIKE,
-    "POLYGON((0 0,2 2,4 4,0 0))",
+    "POLYGON((2 2,0 0,4 4,2 2))",
+    "POLYGON((4 1,6 3,8 1,4 5,6 3,4 1))",
     "POLYGON((1 1,1 1,1 1,1 1))",
     "POLYGON((0 0,4 0,4 4,0 4,0 0),(0 1,2 1,2 2,0 2,0 1))",
     "POLYGON((0 0,4 0,4 4,0 0),(0 0,4 0,4 4,0 0))",
@@ -20,7 +21,7 @@ COMPANY = [
     "SELECT 'POLYGON((9 0,13 4,9 0,9 0))'::geometry",
     "SELECT ST_MakeEnvelope(20, 20, 21, 21)",
     "SELECT ST_MakeEnvelope(1.5, -1, 2.5, 9)",
-    "SELECT ST_MakeEnvelope(i * 9, -9, i * 9 + 1, 9) FROM generate_series(-1, 1) i",
+    "SELECT ST_MakeEnvelope(i * 5, -9, i * 5 + 1, 9) FROM generate_series(-1, 1) i",
     "SELECT ST_Segmentize(ST_MakeEnvelope(i, -1, i + 2, 1), 2 ^ -7) FROM generate_series(2, 7) i",
 ]
 FORMS = [
@@ -89,6 +90,14 @@ def test_memunion_lists_rows_that_lie_apart(db, west):
         union = f"SELECT ST_MemUnion(g) FROM ({rows}) r(g)"
         query = f"SELECT u, ST_MemSize(u), ST_BoundingDiagonal(u) FROM ({union}) s(u)"
         assert fast(db, query, "selion_memunion") == stock(db, query)
+
+
+def test_a_spike_hides_no_valid_polygon(db):
+    """Stock drops the square."""
+    rows = """VALUES ('POLYGON((0 4,0 0,2 0,4 0,0 4))'::geometry), (ST_MakeEnvelope(2, 4, 5, 5)),
+                     ('POLYGON((7 4,5 2,7 0,3 0,7 4),(4 4,4 4,3 3,4 4))')"""
+    query = f"SELECT ST_Area(ST_MemUnion(g)) FROM ({rows}) r(g)"
+    assert fast(db, query, "selion_memunion") == [(14.75,)]
 
 
 def test_a_hole_in_a_hole_hides_no_valid_polygon(db):

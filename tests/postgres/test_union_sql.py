@@ -39,6 +39,7 @@ def normal(expression):
         f"SELECT {normal('ST_Union(DISTINCT geom)')} FROM tiles, generate_series(1, 2)",
         f"SELECT {normal('ST_Union(geom ORDER BY id DESC)')} FROM tiles",
         f"SELECT id % 2, {normal('ST_Union(geom)')} FROM tiles WHERE id < 900 GROUP BY ROLLUP (1) ORDER BY 1",
+        f"SELECT {normal('ST_Union(geom)')}, ST_Area(ST_Union(geom)) FROM tiles",
         "SELECT uneven FROM tiles GROUP BY 1 HAVING ST_Area(ST_Union(geom)) > 2 ORDER BY 1",
         f"SELECT {normal('ST_Union(geom) OVER (ORDER BY id / 300)')} FROM tiles WHERE id < 900 ORDER BY id",
         f"SELECT {normal('ST_Union(geom) OVER (ORDER BY id ROWS 3 PRECEDING)')} FROM tiles "
@@ -95,6 +96,10 @@ def outcome(run):
         ["MULTIPOLYGON(((1 1,3 1,3 3,1 1)))", "LINESTRING EMPTY"],
         ["POINT(1 1)", "POINT(0 0)", "POINT(1 1)"],
         ["SRID=4326;POINT(1 2)", "SRID=4326;POINT(1 2)"],
+        ["MULTIPOINT(1 1,1 1)"],
+        ["MULTIPOINT(2 1)"],
+        ["MULTIPOINT(2 1,0 3,0 2)", "POINT(0 3)", "MULTIPOINT(1 9,2 1)"],
+        ["MULTIPOINT(2 1,EMPTY)", "POINT(0 3)"],
         ["POINT(-0 1)", "POINT(0 1)", "POINT(NaN 3)"],
         ["LINESTRING(0 0,2 2)", "LINESTRING(0 2,2 0)", "LINESTRING(5 5,6 6)"],
         [SQUARE, "LINESTRING(-1 1,9 1)", OVERLAPPING, "POINT(7 7)"],

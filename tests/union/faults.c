@@ -39,7 +39,7 @@ static bool add_disc(Job *job, Xy centre, double radius, uint32_t corners, uint3
     Geometry geometry;
     Flaw flaw;
     assert_true(geometry_open(&geometry, &polygon.header, sizeof polygon - sizeof polygon.padding));
-    return union_add(job->tools, job->canceller, &geometry, true, &flaw, &job->error);
+    return union_add(job->tools, job->canceller, &geometry, &flaw, &job->error);
 }
 
 /* Shared edges, a deep pile, an invalid polygon, holes, and a few crossings among many edges. */

@@ -165,15 +165,13 @@ static bool copy_rings(Edges *rings, Part polygon, Survey *survey) {
     for (bool is_shell = true; part_next_ring(&polygon, &ring); is_shell = false) {
         if (ring.count > 0 && !add_ring(rings, ring, is_shell, survey))
             return false;
-        if (rings->count == 0) { /* the shell encloses nothing, so any hole is astray */
-            survey->is_tangled = polygon.rings > 0;
-            break;
-        }
+        if (rings->count == 0)
+            break; /* the shell encloses nothing */
     }
     return true;
 }
 
-bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool mends, Flaw *flaw) {
+bool intake_add(Intake *intake, Part polygon, Canceller *canceller, Flaw *flaw) {
     Survey survey = {.in_range = true, .is_oriented = true};
     if (!copy_rings(&intake->rings, polygon, &survey))
         return false;
@@ -185,10 +183,8 @@ bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool mends, 
     if ((!is_plain && survey.is_oriented && !check_plain(intake, has_holes, &is_plain)) ||
         (!is_plain && !rebuild(intake, &survey)))
         return false;
-    if (!mends && survey.has_collapse && !survey.is_tangled) {
+    if (survey.has_collapse && !survey.is_tangled)
         *flaw = MAX(*flaw, FLAW_COLLAPSE);
-        return true;
-    }
     if (!is_plain)
         return add_outline(&intake->overlay.outline, survey.area, canceller);
     return canceller_add(canceller, &intake->rings,

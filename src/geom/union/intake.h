@@ -18,6 +18,6 @@ typedef struct {
 void intake_free(Intake *intake);
 
 /* Adds a polygon in x and y, or raises *flaw as union_add does. overlay_fail explains a failure. */
-bool intake_add(Intake *intake, Part polygon, Canceller *canceller, bool mends, Flaw *flaw);
+bool intake_add(Intake *intake, Part polygon, Canceller *canceller, Flaw *flaw);
 
 #endif

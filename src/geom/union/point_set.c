@@ -1,25 +1,24 @@
 #include "geom/union/point_set.h"
 
-#include <stdlib.h>
-
-#include "geom/union/edges.h"
+#include "geom/union/order.h"
 
 typedef struct {
     uint32_t type, count;
     Xy at;
 } PointShape;
 
-static int compare_points(const void *left, const void *right) {
-    return xy_compare(*(const Xy *)left, *(const Xy *)right);
-}
-
-size_t point_set_sort(Xy *points, size_t count) {
-    qsort(points, count, sizeof *points, compare_points);
-    size_t kept = 1;
-    for (size_t i = 1; i < count; i++)
-        if (!xy_equal(points[i], points[kept - 1]))
-            points[kept++] = points[i];
-    return kept;
+bool point_set_sort(const Xy *points, size_t *count, Xy *sorted) {
+    Buffer memory = {0};
+    const SortEntry *order = order_from_west(points, *count, NULL, &memory);
+    if (!order)
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++)
+        if (kept == 0 || !xy_equal(points[order[i].item], sorted[kept - 1]))
+            sorted[kept++] = points[order[i].item];
+    *count = kept;
+    buffer_free(&memory);
+    return true;
 }
 
 size_t point_set_size(size_t count) {

@@ -4,14 +4,14 @@
 
 #include "geom/geometry.h"
 
-/* Which of 0 and -0 would survive is up to GEOS. */
+/* Which of 0 and -0 would survive is up to GEOS. The sort takes differences, which must be finite. */
 static inline bool point_set_accepts(Xy point) {
-    return isfinite(point.x) && isfinite(point.y) && !(point.x == 0 && signbit(point.x)) &&
+    return fabs(point.x) < 1e300 && fabs(point.y) < 1e300 && !(point.x == 0 && signbit(point.x)) &&
            !(point.y == 0 && signbit(point.y));
 }
 
-/* Takes at least one point, and returns how many are left. */
-size_t point_set_sort(Xy *points, size_t count);
+/* Lowers the count by the repeats. Returns false when out of memory. */
+bool point_set_sort(const Xy *points, size_t *count, Xy *sorted);
 
 /* A point or a multipoint in PostGIS's form, less the length word. */
 size_t point_set_size(size_t count);

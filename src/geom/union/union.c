@@ -39,13 +39,11 @@ Canceller *union_borrow_canceller(UnionTools *tools, size_t points) {
     return canceller_reset(tools->canceller, points) ? tools->canceller : NULL;
 }
 
-bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, bool mends, Flaw *flaw,
-               Error *error) {
+bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, Flaw *flaw, Error *error) {
     *flaw = FLAW_NONE;
     Part polygon;
     for (Parts parts = geometry_parts(geometry); parts_next(&parts, &polygon);)
-        if (tools->intake.overlay.interrupted() ||
-            !intake_add(&tools->intake, polygon, canceller, mends, flaw))
+        if (tools->intake.overlay.interrupted() || !intake_add(&tools->intake, polygon, canceller, flaw))
             return overlay_fail(&tools->intake.overlay, error);
     return true;
 }

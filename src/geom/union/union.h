@@ -43,17 +43,15 @@ static inline bool union_accepts(const Geometry *geometry) {
            !geometry->has_m && !geometry_is_empty(geometry);
 }
 
-/* Why a polygon is left out, from the least reason to the greatest. */
+/* What PostGIS may have to see of a polygon, from the least to the greatest. */
 typedef enum {
     FLAW_NONE,
-    FLAW_COLLAPSE, /* it is sound but for a part without area, such as a spike or a flat ring */
-    FLAW_RANGE,    /* an ordinate is not a number, or is beyond 1e37 */
+    FLAW_COLLAPSE, /* it is sound but for a part without area, such as a spike, which adds nothing */
+    FLAW_RANGE,    /* it is left out, since an ordinate is not a number, or is beyond 1e37 */
 } Flaw;
 
-/* Adds an accepted geometry's polygons, and tells the greatest flaw of those that it left out. With `mends`,
- * a collapse is none: the polygon's area is added. */
-bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, bool mends, Flaw *flaw,
-               Error *error);
+/* Adds an accepted geometry's polygons, and tells their greatest flaw. */
+bool union_add(UnionTools *tools, Canceller *canceller, const Geometry *geometry, Flaw *flaw, Error *error);
 
 /* Computes the result, and its size in PostGIS's form less the length word. The canceller keeps its meaning,
  * and can take more polygons. */

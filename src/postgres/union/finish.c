@@ -1,6 +1,7 @@
 /* Decides who computes a state's result: Selion, PostGIS, or first one and then the other. */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "geom/union/point_set.h"
@@ -74,7 +75,39 @@ static struct varlena *finish_waiting(const UnionState *state, Workspace *worksp
     return unseen ? unseen : dissolve_values(state, workspace, polygons);
 }
 
-/* Returns NULL if PostGIS fails on a collapsed row. */
+/* As ST_MemUnion combines partial results, which spares it overlaying the growing result for each row. */
+static struct varlena *try_in_rounds(Stock *stock, List *values) {
+    while (list_length(values) > 1) {
+        List *halved = NIL;
+        for (int i = 0; i < list_length(values); i += 2) {
+            CHECK_FOR_INTERRUPTS();
+            struct varlena *value = list_nth(values, i);
+            if (i + 1 < list_length(values) &&
+                !(value = stock_try_union(stock, FORM_MEMUNION, list_make2(value, list_nth(values, i + 1)))))
+                return NULL;
+            halved = lappend(halved, value);
+        }
+        values = halved;
+    }
+    return linitial(values);
+}
+
+/* With the collapsed rows, returns NULL if PostGIS spoils the area. */
+static struct varlena *add_rows_to_area(const UnionState *state, Workspace *workspace, struct varlena *area,
+                                        bool with_collapsed) {
+    List *values = NIL, *aside = NIL;
+    for (Row *row = state->first; row; row = row->next)
+        if (with_collapsed || row->kind != ROW_COLLAPSED)
+            values = lappend(values, &row->value);
+    struct varlena *near = mixed_set_aside(area, values, &aside);
+    struct varlena *result = with_collapsed
+                                 ? try_in_rounds(&workspace->stock, lappend(values, near))
+                                 : stock_union(&workspace->stock, form_of(state), lcons(near, values));
+    if (with_collapsed && !union_keeps_area(result, near))
+        return NULL;
+    return result && aside ? mixed_put_back(result, aside) : result;
+}
+
 static struct varlena *finish_cancelled(const UnionState *state, Workspace *workspace) {
     struct varlena *area = workspace_dissolve(workspace, state_canceller(state), state->srid);
     bool has_others = false, has_collapsed = false;
@@ -82,50 +115,45 @@ static struct varlena *finish_cancelled(const UnionState *state, Workspace *work
         has_others |= needs_postgis(state, row);
         has_collapsed |= row->kind == ROW_COLLAPSED;
     }
-    if (!has_others && !has_collapsed)
-        return area;
-    List *values = values_of(state), *aside = NIL;
-    values = lcons(mixed_set_aside(area, values, &aside), values);
-    struct varlena *result =
-        (has_collapsed ? stock_try_union : stock_union)(&workspace->stock, form_of(state), values);
-    return result && aside ? mixed_put_back(result, aside) : result;
+    struct varlena *result = has_collapsed ? add_rows_to_area(state, workspace, area, true) : NULL;
+    return result ? result : has_others ? add_rows_to_area(state, workspace, area, false) : area;
 }
 
-static bool read_plain_point(const UnionState *state, const Row *row, Xy *point) {
-    Geometry geometry;
-    if (!open_value(&geometry, &row->value) || geometry.type != GEOMETRY_POINT ||
-        geometry_is_empty(&geometry) || geometry_stride(&geometry) != 2 || geometry.srid != state->srid)
-        return false;
-    memcpy(point, geometry.end - sizeof *point, sizeof *point);
-    return point_set_accepts(*point);
+static bool is_plain_points(const UnionState *state, const Row *row, Geometry *geometry) {
+    return row->kind == ROW_OTHER && open_value(geometry, &row->value) &&
+           geometry_is_only(geometry, POINT_TYPES) && !geometry->has_empty_part &&
+           geometry_stride(geometry) == 2 && geometry->srid == state->srid;
 }
 
-/* Returns NULL unless every row is a plain point. */
+/* Returns NULL unless every row is a plain point or multipoint. */
 static struct varlena *finish_points(const UnionState *state) {
     size_t count = 0;
-    Xy point;
-    for (const Row *row = state->first; row; row = row->next, count++)
-        if (row->kind != ROW_OTHER || !read_plain_point(state, row, &point))
+    Geometry geometry;
+    for (const Row *row = state->first; row; row = row->next) {
+        if (!is_plain_points(state, row, &geometry))
             return NULL;
+        count += geometry.vertex_count;
+    }
     if (count == 0 || !AllocSizeIsValid(VARHDRSZ + point_set_size(count)))
         return NULL;
-    Xy *points = palloc(count * sizeof(Xy)), *next = points;
-    for (const Row *row = state->first; row; row = row->next)
-        read_plain_point(state, row, next++);
-    count = point_set_sort(points, count);
+    Xy *points = MemoryContextAllocHuge(CurrentMemoryContext, 2 * count * sizeof(Xy)), *next = points;
+    for (const Row *row = state->first; row; row = row->next) {
+        geometry = reopen_value(&row->value);
+        Part part;
+        for (Parts parts = geometry_parts(&geometry); parts_next(&parts, &part);)
+            if (!point_set_accepts(*next++ = (Xy){part.ordinates[0], part.ordinates[1]}))
+                return NULL;
+    }
+    CHECK_FOR_INTERRUPTS();
+    union_require(point_set_sort(points, &count, next) ? next : NULL);
     struct varlena *result = union_new_value(point_set_size(count));
-    point_set_write(points, count, state->srid, (uint8 *)VARDATA(result));
+    point_set_write(next, count, state->srid, (uint8 *)VARDATA(result));
     return result;
 }
 
 struct varlena *state_finish(UnionState *state, Workspace *workspace) {
-    if (!state->edgework) {
-        struct varlena *points = state->is_pairwise ? NULL : finish_points(state);
-        return points ? points : finish_waiting(state, workspace);
-    }
-    struct varlena *result = finish_cancelled(state, workspace);
-    if (result)
-        return result;
-    state_mend(state, workspace);
-    return finish_cancelled(state, workspace);
+    if (state->edgework)
+        return finish_cancelled(state, workspace);
+    struct varlena *points = state->is_pairwise ? NULL : finish_points(state);
+    return points ? points : finish_waiting(state, workspace);
 }

@@ -102,29 +102,11 @@ static void keep_row(UnionState *state, RowKind kind, const struct varlena *valu
 }
 
 /* Returns ROW_POLYGONS if the canceller has taken all of it, and else the kind of row to keep. */
-static RowKind cancel_row(UnionState *state, Workspace *workspace, const Geometry *geometry, bool mends) {
-    Flaw flaw = workspace_cancel(workspace, state->edgework->canceller, geometry, mends);
-    return flaw == FLAW_NONE ? ROW_POLYGONS : flaw == FLAW_COLLAPSE ? ROW_COLLAPSED : ROW_OTHER;
-}
-
-static void cancel_listed(UnionState *state, Workspace *workspace, RowKind kind, bool mends) {
-    Row *row = state->first;
-    state->first = NULL;
-    for (Row *next; row; row = next) {
-        next = row->next;
-        if (row->kind == kind) {
-            const Geometry geometry = reopen_value(&row->value);
-            row->kind = cancel_row(state, workspace, &geometry, mends);
-        }
-        if (row->kind == ROW_POLYGONS)
-            pfree(row);
-        else
-            append_row(state, row);
-    }
-}
-
-void state_mend(UnionState *state, Workspace *workspace) {
-    cancel_listed(state, workspace, ROW_COLLAPSED, true);
+static RowKind cancel_row(UnionState *state, Workspace *workspace, const Geometry *geometry) {
+    Flaw flaw = workspace_cancel(workspace, state->edgework->canceller, geometry);
+    return flaw == FLAW_RANGE                            ? ROW_OTHER
+           : flaw == FLAW_COLLAPSE && state->is_pairwise ? ROW_COLLAPSED
+                                                         : ROW_POLYGONS;
 }
 
 static void start_cancelling(UnionState *state, Workspace *workspace) {
@@ -134,14 +116,38 @@ static void start_cancelling(UnionState *state, Workspace *workspace) {
     MemoryContextRegisterResetCallback(state->context, &edgework->release);
     rest_previous(edgework, state->waiting_bytes);
     state->waiting_bytes = state->waiting_rows = 0;
-    cancel_listed(state, workspace, ROW_POLYGONS, !state->is_pairwise);
+    Row *row = state->first;
+    state->first = NULL;
+    for (Row *next; row; row = next) {
+        next = row->next;
+        if (row->kind == ROW_POLYGONS) {
+            const Geometry geometry = reopen_value(&row->value);
+            row->kind = cancel_row(state, workspace, &geometry);
+        }
+        if (row->kind == ROW_POLYGONS)
+            pfree(row);
+        else
+            append_row(state, row);
+    }
+}
+
+/* By the stored box, which spares a look at each member of a long result. */
+static bool may_lie_apart(const struct varlena *result, const struct varlena *value) {
+    Geometry header, geometry;
+    if (!geometry_open_header(&header, VARDATA(result), VARSIZE(result) - VARHDRSZ) ||
+        !open_value(&geometry, value))
+        return false;
+    const Box box = geometry_box(&geometry);
+    return !header.has_box || !BOXES_INTERSECT(header.box, box);
 }
 
 /* ST_MemUnion keeps one geometry, not a list. */
 static void fold_rows(UnionState *state, Workspace *workspace, const struct varlena *value) {
     Row *row = state->first;
     struct varlena *folded =
-        members_join_apart(list_make2(&row->value, unconstify(struct varlena *, value)), false);
+        may_lie_apart(&row->value, value)
+            ? members_join_apart(list_make2(&row->value, unconstify(struct varlena *, value)), false)
+            : NULL;
     folded = folded ? folded : stock_union_pair(&workspace->stock, &row->value, value);
     state->first = NULL;
     if (folded)
@@ -183,7 +189,7 @@ void state_add(UnionState *state, Workspace *workspace, const struct varlena *va
     }
     if (kind == ROW_POLYGONS) {
         rest_previous(state->edgework, VARSIZE_ANY(value));
-        kind = cancel_row(state, workspace, &geometry, !state->is_pairwise);
+        kind = cancel_row(state, workspace, &geometry);
         count_memory(state);
         if (kind == ROW_POLYGONS)
             return;
@@ -237,17 +243,16 @@ void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Partia
 }
 
 void state_take(UnionState *state, Workspace *workspace, UnionState *other) {
-    if (other->edgework) {
-        Canceller *own = prepare_for_edges(state, workspace, other->srid),
-                  *given = other->edgework->canceller;
-        /* The smaller one is copied. */
-        if (canceller_memory(given) > canceller_memory(own)) {
-            state->edgework->canceller = given;
-            other->edgework->canceller = own;
-        }
-        if (!canceller_append(state->edgework->canceller, other->edgework->canceller))
-            union_require(NULL);
+    if (!other->edgework)
+        elog(ERROR, "the state of a partial union was combined twice");
+    Canceller *own = prepare_for_edges(state, workspace, other->srid), *given = other->edgework->canceller;
+    /* The smaller one is copied. */
+    if (canceller_memory(given) > canceller_memory(own)) {
+        state->edgework->canceller = given;
+        other->edgework->canceller = own;
     }
+    if (!canceller_append(state->edgework->canceller, other->edgework->canceller))
+        union_require(NULL);
     for (const Row *row = other->first; row; row = row->next)
         state_add(state, workspace, &row->value);
     state_empty(other);

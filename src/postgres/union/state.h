@@ -34,9 +34,6 @@ typedef struct {
 UnionState *state_create(MemoryContext context, bool is_pairwise);
 void state_add(UnionState *state, Workspace *workspace, const struct varlena *value);
 
-/* Gives the canceller the area of the collapsed rows. */
-void state_mend(UnionState *state, Workspace *workspace);
-
 /* The state's canceller, or NULL if it has none. */
 Canceller *state_canceller(const UnionState *state);
 
@@ -49,7 +46,7 @@ void state_continue_from(UnionState *state, Workspace *workspace, const struct v
 /* Adds a canceller that another state wrote. */
 void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, PartialSource *source);
 
-/* Adds all of another state, which is left empty. */
+/* Adds all of another state that has a canceller. It is left empty. */
 void state_take(UnionState *state, Workspace *workspace, UnionState *other);
 
 /* Leaves the state usable. Returns NULL for SQL's NULL. */

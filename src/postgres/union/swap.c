@@ -70,7 +70,7 @@ static bool reads_foreign_table(Node *node, void *context) {
 
 /* Whether a column's declared type leaves nothing for Selion to do. */
 static bool is_for_postgis(Node *argument, bool is_pairwise) {
-    uint32 types = LINE_TYPES | (is_pairwise ? POINT_TYPES : TYPE_BIT(GEOMETRY_MULTIPOINT));
+    uint32 types = LINE_TYPES | (is_pairwise ? POINT_TYPES : 0);
     int32 typmod = exprTypmod(argument);
     return typmod >= 0 && ((typmod & 3) != 0 || (TYPE_BIT(typmod >> 2 & 0x1f) & types));
 }

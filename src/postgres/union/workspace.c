@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 
 #include "base/machine.h"
+#include "geom/measure.h"
 #include "postgres/union/workspace.h"
 
 /* Vertices and their bytes. So few cannot fill much memory with their crossings. */
@@ -97,11 +98,11 @@ Workspace *workspace_of(FunctionCallInfo fcinfo) {
     return site->fn_extra;
 }
 
-Flaw workspace_cancel(Workspace *workspace, Canceller *canceller, const Geometry *geometry, bool mends) {
+Flaw workspace_cancel(Workspace *workspace, Canceller *canceller, const Geometry *geometry) {
     Error error;
     Flaw flaw;
     workspace->is_large |= (workspace->work += geometry->vertex_count) > SMALL_WORK;
-    if (!union_add(tools_of(workspace), canceller, geometry, mends, &flaw, &error))
+    if (!union_add(tools_of(workspace), canceller, geometry, &flaw, &error))
         union_raise(&error);
     return flaw;
 }
@@ -117,17 +118,20 @@ struct varlena *workspace_dissolve(Workspace *workspace, Canceller *canceller, i
     return result;
 }
 
-/* Returns NULL after a flaw. */
-static struct varlena *dissolve_list(Workspace *workspace, List *geometries, bool mends, Flaw *flaw) {
+/* Returns NULL if a polygon is out of range. */
+static struct varlena *dissolve_list(Workspace *workspace, List *geometries, bool *has_collapse) {
     size_t bytes = 0;
     for (int i = 0; i < list_length(geometries) && bytes < WAITING_LIMIT; i++)
         bytes += ((Geometry *)list_nth(geometries, i))->end - ((Geometry *)list_nth(geometries, i))->shape;
     Canceller *canceller =
         union_require(union_borrow_canceller(tools_of(workspace), Min(bytes, WAITING_LIMIT) / sizeof(Xy)));
     ListCell *cell;
-    foreach (cell, geometries)
-        if ((*flaw = workspace_cancel(workspace, canceller, lfirst(cell), mends)) != FLAW_NONE)
+    foreach (cell, geometries) {
+        Flaw flaw = workspace_cancel(workspace, canceller, lfirst(cell));
+        if (flaw == FLAW_RANGE)
             return NULL;
+        *has_collapse |= flaw == FLAW_COLLAPSE;
+    }
     return workspace_dissolve(workspace, canceller, ((Geometry *)linitial(geometries))->srid);
 }
 
@@ -140,10 +144,19 @@ static bool are_many(List *geometries) {
 
 struct varlena *workspace_union(Workspace *workspace, UnionForm form, List *geometries, List *values,
                                 bool is_many) {
-    Flaw flaw = FLAW_NONE;
-    bool mends = form != FORM_MEMUNION && (is_many || are_many(geometries));
-    struct varlena *result = dissolve_list(workspace, geometries, mends, &flaw);
-    if (flaw == FLAW_COLLAPSE && !(result = stock_try_union(&workspace->stock, form, values)))
-        result = dissolve_list(workspace, geometries, true, &flaw);
-    return result ? result : stock_union(&workspace->stock, form, values);
+    bool has_collapse = false;
+    struct varlena *area = dissolve_list(workspace, geometries, &has_collapse);
+    if (!area)
+        return stock_union(&workspace->stock, form, values);
+    if (!has_collapse || (form != FORM_MEMUNION && (is_many || are_many(geometries))))
+        return area;
+    struct varlena *result = stock_try_union(&workspace->stock, form, values);
+    return union_keeps_area(result, area) ? result : area;
+}
+
+bool union_keeps_area(const struct varlena *result, const struct varlena *area) {
+    if (!result)
+        return false;
+    const Geometry theirs = reopen_value(result), ours = reopen_value(area);
+    return measure_area(&theirs) >= measure_area(&ours) * (1 - 1e-9);
 }

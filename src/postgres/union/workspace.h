@@ -33,7 +33,7 @@ int union_cores(void);
 Workspace *workspace_of(FunctionCallInfo fcinfo);
 
 /* As union_add. After a flaw, the geometry may be added again: a union does not mind a polygon twice. */
-Flaw workspace_cancel(Workspace *workspace, Canceller *canceller, const Geometry *geometry, bool mends);
+Flaw workspace_cancel(Workspace *workspace, Canceller *canceller, const Geometry *geometry);
 
 struct varlena *workspace_dissolve(Workspace *workspace, Canceller *canceller, int32 srid);
 
@@ -41,6 +41,10 @@ struct varlena *workspace_dissolve(Workspace *workspace, Canceller *canceller, i
  * that they came in. `is_many` says that they stand for at least MANY_POLYGONS. */
 struct varlena *workspace_union(Workspace *workspace, UnionForm form, List *geometries, List *values,
                                 bool is_many);
+
+/* Whether PostGIS's result for collapsed polygons is of use. GEOS may fail on them, or lose their neighbours.
+ */
+bool union_keeps_area(const struct varlena *result, const struct varlena *area);
 
 /* These raise a failure of the geometry code, and a failed allocation. */
 __attribute__((noreturn)) void union_raise(const Error *error);
