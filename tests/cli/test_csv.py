@@ -19,6 +19,8 @@ from cli_support import random_text
         ('id;name\r\n1;"a\r\nb"\r\n2;c;"d"\r\n', "line 4: it has more fields"),
         ("sep=;\nid;name;size\n1;a;2\n", "looks like a title"),
         ("Report,,\nid,name,size\n1,a,2\n", "looks like a title"),
+        ("Place,,Size\nWKT,name,m\nPOINT (1 2),a,2\n", "WKT is read as a value"),
+        ("WKT,2020\nPOINT (1 2),5\n", "any number in double quotes"),
         ('id,name\n1,"a\n2,b\n', "quote is not closed"),
         ("id,name,size\n1,a\0,2\n", "line 2: it holds a NUL"),
         ('id,WKT\n1,"POINT (1, 2)"\n', "is not a geometry"),

@@ -56,7 +56,7 @@ void *layer_new_piece(Layer *layer, size_t size, size_t room, Error *error);
 /* Gives the next piece that was read, for the caller to free, or NULL after the last. The relay is zeroed
  * before the first, and stopped by the caller. */
 bool layer_take_piece(Layer *layer, Relay *relay, Piece **piece, Error *error);
-void piece_free(Task *piece);
+void piece_free(Task *task);
 /* Reads the pieces of a layer that is not yet described, and gives each to `merge`, if there is one. */
 bool layer_survey(Layer *layer, bool (*merge)(Piece *piece, Error *error), Error *error);
 /* Adds a row's geometry, which has no bytes for a null, unless --bbox does not want the row. */

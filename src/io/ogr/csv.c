@@ -41,6 +41,20 @@ static bool has_title(OGRFeatureDefnH definition) {
     return columns > 2;
 }
 
+/* Headings over groups of columns leave some without a name, and push the geometry's into the first row. */
+static bool has_headings(OGRLayerH handle) {
+    OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(handle);
+    OGRFeatureH first = gdal.OGR_FD_GetGeomFieldCount(definition) ? NULL : gdal.OGR_L_GetNextFeature(handle);
+    bool lacks_name = false, holds_name = false;
+    for (int i = 0; first && i < gdal.OGR_FD_GetFieldCount(definition); i++) {
+        lacks_name |=
+            name_matches(gdal.OGR_Fld_GetNameRef(gdal.OGR_FD_GetFieldDefn(definition, i)), "field_*");
+        holds_name |= strcmp(gdal.OGR_F_GetFieldAsString(first, i), "WKT") == 0;
+    }
+    gdal.OGR_F_Destroy(first);
+    return lacks_name && holds_name;
+}
+
 /* Returns NULL when out of memory. */
 static char *name_types(const char *path) {
     const char *dot = strrchr(basename(path), '.');
@@ -51,6 +65,10 @@ static bool describe(Layer *base, Table *table, Error *error) {
     CsvLayer *layer = (CsvLayer *)base;
     if (has_title(gdal.OGR_L_GetLayerDefn(layer->ogr.handle)))
         return fail(error, EBADMSG, "its first line looks like a title; that line must name the columns");
+    if (has_headings(layer->ogr.handle))
+        return fail(error, EBADMSG,
+                    "the name WKT is read as a value; the first line must name the columns, with any number "
+                    "in double quotes");
     layer->columns = gdal.OGR_FD_GetFieldCount(gdal.OGR_L_GetLayerDefn(layer->ogr.handle));
     const char *path = layer->ogr.path;
     struct stat status;
