@@ -112,6 +112,18 @@ def test_a_connected_mass(db):
     assert_identical(serial, parallel)
 
 
+def test_a_shuffled_coverage_is_merged_on_threads(db):
+    """Enough is left in each process for several tasks and passes, and some tiles come twice."""
+    db.execute("""
+        CREATE TABLE mosaic WITH (parallel_workers = 4) AS
+        SELECT ST_Segmentize(ST_MakeEnvelope(x, y, x + 1, y + 1), 1 / 32.0) AS geom
+        FROM generate_series(0, 2599) AS i, mod(i, 50) AS x, mod(i / 50, 50) AS y
+        WHERE i <> 777 ORDER BY hashint4(i)""")
+    serial, *parallel = at_each_worker_count(db, "SELECT ST_Union(geom) FROM mosaic")
+    assert geometries(serial)[0].equals(shapely.box(0, 0, 50, 50) - shapely.box(27, 15, 28, 16))
+    assert_identical(serial, parallel)
+
+
 @pytest.mark.parametrize("name", ["rectangles", "turned_triangles", "shaken_cells", "shaken_copies", "fan"])
 def test_a_few_hard_places_among_many_edges(db, name):
     """A ring of many edges around a group makes the later rounds of noding look at the splits alone."""

@@ -245,6 +245,7 @@ void state_add_edges(UnionState *state, Workspace *workspace, int32 srid, Partia
 void state_take(UnionState *state, Workspace *workspace, UnionState *other) {
     if (!other->edgework)
         elog(ERROR, "the state of a partial union was combined twice");
+    recent = NULL; /* resting it would be a needless copy */
     Canceller *own = prepare_for_edges(state, workspace, other->srid), *given = other->edgework->canceller;
     /* The smaller one is copied. */
     if (canceller_memory(given) > canceller_memory(own)) {
