@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "io/gdal/writer.h"
+#include "io/ogr/writer.h"
 #include "io/parquet/writer.h"
 #include "io/text/writer.h"
 

@@ -61,6 +61,11 @@ static char *name_types(const char *path) {
     return text_format("%.*s.csvt", (int)(dot ? (size_t)(dot - path) : strlen(path)), path);
 }
 
+static bool start_over(CsvLayer *layer, Error *error) {
+    return cutter_open(&layer->cutter, layer->path, layer->columns,
+                       strtol(gdal.GDALVersionInfo("VERSION_NUM"), NULL, 10) >= FIRST_TO_KEEP_QUOTES, error);
+}
+
 static bool describe(Layer *base, Table *table, Error *error) {
     CsvLayer *layer = (CsvLayer *)base;
     if (has_title(gdal.OGR_L_GetLayerDefn(layer->ogr.handle)))
@@ -78,7 +83,7 @@ static bool describe(Layer *base, Table *table, Error *error) {
     const bool read =
         types ? access(types, R_OK) != 0 || window_open(&layer->types, types, error) : fail_memory(error);
     free(types);
-    return read && ogr_describe(base, table, error);
+    return read && start_over(layer, error) && ogr_describe(base, table, error);
 }
 
 static bool show_file(const char *name, const void *text, size_t size) {
@@ -106,11 +111,6 @@ static GDALDatasetH open_text(const CsvLayer *layer, const void *text, size_t si
     free(name);
     free(types);
     return dataset;
-}
-
-static bool start_over(CsvLayer *layer, Error *error) {
-    return cutter_open(&layer->cutter, layer->path, layer->columns,
-                       strtol(gdal.GDALVersionInfo("VERSION_NUM"), NULL, 10) >= FIRST_TO_KEEP_QUOTES, error);
 }
 
 static bool begin(Layer *base, Error *error) {

@@ -1,12 +1,12 @@
-#include "io/gdal/writer.h"
+#include "io/ogr/writer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "io/gdal/crs.h"
-#include "io/gdal/features.h"
 #include "io/gpkg/fill.h"
+#include "io/ogr/export.h"
 
 /* Where a driver's defaults would lose data, or what it says of itself would mislead. */
 static const struct Quirk {

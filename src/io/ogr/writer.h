@@ -1,6 +1,6 @@
 /* Writes a job's tables in one of GDAL's formats. */
-#ifndef SELION_IO_GDAL_WRITER_H
-#define SELION_IO_GDAL_WRITER_H
+#ifndef SELION_IO_OGR_WRITER_H
+#define SELION_IO_OGR_WRITER_H
 
 #include "io/job.h"
 

@@ -1,6 +1,6 @@
 /* A table's rows as GDAL features. Called while GDAL is listened to. */
-#ifndef SELION_IO_GDAL_FEATURES_H
-#define SELION_IO_GDAL_FEATURES_H
+#ifndef SELION_IO_OGR_EXPORT_H
+#define SELION_IO_OGR_EXPORT_H
 
 #include "base/buffer.h"
 #include "io/gdal/library.h"

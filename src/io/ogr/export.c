@@ -1,4 +1,4 @@
-#include "io/gdal/features.h"
+#include "io/ogr/export.h"
 
 #include "io/moment.h"
 
