@@ -44,15 +44,16 @@ static bool has_title(OGRFeatureDefnH definition) {
 /* Headings over groups of columns leave some without a name, and push the geometry's into the first row. */
 static bool has_headings(OGRLayerH handle) {
     OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(handle);
-    OGRFeatureH first = gdal.OGR_FD_GetGeomFieldCount(definition) ? NULL : gdal.OGR_L_GetNextFeature(handle);
+    const int columns = gdal.OGR_FD_GetGeomFieldCount(definition) ? 0 : gdal.OGR_FD_GetFieldCount(definition);
     bool lacks_name = false, holds_name = false;
-    for (int i = 0; first && i < gdal.OGR_FD_GetFieldCount(definition); i++) {
+    for (int i = 0; i < columns; i++)
         lacks_name |=
             name_matches(gdal.OGR_Fld_GetNameRef(gdal.OGR_FD_GetFieldDefn(definition, i)), "field_*");
+    OGRFeatureH first = lacks_name ? gdal.OGR_L_GetNextFeature(handle) : NULL;
+    for (int i = 0; first && i < columns; i++)
         holds_name |= strcmp(gdal.OGR_F_GetFieldAsString(first, i), "WKT") == 0;
-    }
     gdal.OGR_F_Destroy(first);
-    return lacks_name && holds_name;
+    return holds_name;
 }
 
 /* Returns NULL when out of memory. */
