@@ -40,6 +40,8 @@ TARGETS: dict[str, dict[str, float | None]] = {
         "union_pile": None,
         "union_network": None,
         "union_array": None,
+        "union_mem_singles": None,
+        "union_flat_rings": None,
     },
     "scan": {"scan_filter": 1.5, "scan_select": 1.5, "scan_few_huge": 1.6, "scan_constant": None},
 }
@@ -62,6 +64,9 @@ NEVER_SLOWER = [
     "union_triples",
     "union_lines",
     "union_points",
+    "union_mem_apart",
+    "union_mem_window",
+    "union_singles",
 ]
 PGBENCH_SCRIPTS = {"pgbench_select": "select-only", "pgbench_tpcb": "tpcb-like"}
 PGBENCH_TRANSACTIONS = 1000

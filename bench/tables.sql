@@ -45,3 +45,7 @@ SELECT ST_Point(500.5, 500.5) AS geom FROM generate_series(1, 1000000);
 SELECT ST_MakeEnvelope(i, 0, i + 1, 1) AS geom FROM generate_series(0, 1) AS i;
 -- name: triples
 SELECT i / 3 AS id, ST_MakeEnvelope(i, 0, i + 1.5, 1) AS geom FROM generate_series(0, 29999) AS i;
+-- name: pairs
+SELECT i / 2 AS id, i, ST_MakeEnvelope(2 * i, 0, 2 * i + 1.5, 1) AS geom FROM generate_series(0, 19999) AS i;
+-- name: flat_pairs
+SELECT i / 2 AS id, ST_MakeEnvelope(i, 0, i + 2, 2 * (1 - i % 2)) AS geom FROM generate_series(0, 3999) AS i;

@@ -12,10 +12,6 @@ typedef struct {
     double near_squared, far_squared; /* between them, rounding decides */
 } Limits;
 
-static inline bool share_an_end(Xy a, Xy b, Xy c, Xy d) {
-    return xy_equal(a, c) | xy_equal(a, d) | xy_equal(b, c) | xy_equal(b, d);
-}
-
 Contact contact_of_edges(Xy a, Xy b, Xy c, Xy d, double margin) {
     if (share_an_end(a, b, c, d))
         return CONTACT_TOUCH;

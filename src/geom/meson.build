@@ -21,6 +21,7 @@ geom_sources = files(
   'measure.c',
   'hilbert.c',
   'locate.c',
+  'nearby.c',
   'outline.c',
   'relate.c',
   'rtree.c',

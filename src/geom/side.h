@@ -33,6 +33,10 @@ static inline bool is_one_side(unsigned sides) {
     return sides == SIDE_LEFT || sides == SIDE_RIGHT;
 }
 
+static inline bool share_an_end(Xy a, Xy b, Xy c, Xy d) {
+    return xy_equal(a, c) | xy_equal(a, d) | xy_equal(b, c) | xy_equal(b, d);
+}
+
 static inline double squared_distance(Xy point, Xy from, Xy to) {
     double dx = to.x - from.x, dy = to.y - from.y, px = point.x - from.x, py = point.y - from.y;
     /* An edge of no length gives NaN, which becomes 0. */

@@ -1,9 +1,10 @@
-/* Geographies: plane boxes, so that one R-tree serves them too, and the relation of a point to what is near.
- */
+/* Plane boxes for geographies, so that one R-tree serves them too. */
 #ifndef SELION_GEOM_SPHERE_H
 #define SELION_GEOM_SPHERE_H
 
-#include "geom/relate.h"
+#include "geom/geometry.h"
+
+#define RADIANS_PER_DEGREE (M_PI / 180)
 
 /* The range of longitude (x, in radians) and of the sine of latitude (y) of all points within an angle of a
  * geography that is not empty. One that reaches a pole or the antimeridian spans every longitude. */
@@ -16,9 +17,5 @@ Box sphere_box_of_ranges(const void *ranges, double angle);
 
 /* The other way: a box around the x and y in space of all points in such a range. */
 Box sphere_shadow(Box box);
-
-/* Whether a geography on WGS 84, or on its mean sphere, comes within so many metres of a point. Unsure for a
- * near-tie, near a pole, and for a geography that reaches more than two degrees from the point. */
-Verdict sphere_is_near(const Geometry *geography, Xy point, double metres, bool use_spheroid);
 
 #endif

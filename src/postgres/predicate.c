@@ -1,9 +1,12 @@
 #include "postgres.h"
 
+#include <float.h>
+
 #include "access/transam.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "geom/nearby.h"
 #include "geom/sphere.h"
 #include "postgres/predicate.h"
 
@@ -26,6 +29,7 @@ static Predicate predicates[] = {
      PREDICATE_PLANE,
      RELATION_WITHIN_DISTANCE},
     {{EXTENSION_POSTGIS, "geometry_overlaps", {TYPE_GEOMETRY, TYPE_GEOMETRY}}, PREDICATE_BOXES},
+    {{EXTENSION_POSTGIS, "st_equals", {TYPE_GEOMETRY, TYPE_GEOMETRY}}, PREDICATE_EQUALS},
     SPHERE("st_intersects", RELATION_INTERSECTS),
     SPHERE("st_covers", RELATION_COVERS),
     SPHERE("st_coveredby", RELATION_COVERS, true),
@@ -97,6 +101,11 @@ static double angle_of(const Operand *geography, double metres) {
 }
 
 bool predicate_box_of_any(const Predicate *predicate, Operand *operand, double distance, FloatBox *box) {
+    if (predicate->kind == PREDICATE_EQUALS) {
+        if (operand_box(operand, box) == BOX_NONE)
+            *box = (FloatBox){FLT_MAX, FLT_MAX, FLT_MAX, FLT_MAX};
+        return true;
+    }
     if (LIKELY(predicate->kind != PREDICATE_SPHERE && !predicate_has_distance(predicate)))
         return operand_box(operand, box) != BOX_NONE;
     /* A negative distance must reach PostGIS, which raises the error. */
@@ -119,27 +128,36 @@ bool predicate_box_of_any(const Predicate *predicate, Operand *operand, double d
     return round_box(box_within(stored, reach), box);
 }
 
-Verdict compare_boxes(const Operand *first, const Operand *second) {
+static Verdict compare_boxes(const Predicate *predicate, const Operand *first, const Operand *second) {
     FloatBox first_box, second_box;
     if (operand_box(first, &first_box) != BOX_EXACT || operand_box(second, &second_box) != BOX_EXACT)
         return VERDICT_UNSURE;
-    return BOXES_INTERSECT(first_box, second_box) ? VERDICT_YES : VERDICT_NO;
+    if (predicate->kind == PREDICATE_BOXES)
+        return verdict_of(BOXES_INTERSECT(first_box, second_box));
+    bool may_be_equal = BOX_COVERS(first_box, second_box) && BOX_COVERS(second_box, first_box);
+    return may_be_equal || operand_srid(first) != operand_srid(second) ? VERDICT_UNSURE : VERDICT_NO;
 }
 
-Verdict compare_geographies(const Tester *tester, const Operand *first, const Operand *second,
-                            double distance) {
+static Verdict compare_geographies(const Tester *tester, const Operand *first, const Operand *second,
+                                   double distance) {
     const Predicate *predicate = tester->predicate;
-    bool is_cover = predicate->relation == RELATION_COVERS;
-    bool is_first_point = is_cover ? predicate->is_reversed : operand_is_point(first);
-    const Operand *point = is_first_point ? first : second, *other = is_first_point ? second : first;
-    if (!operand_is_point(point) || operand_srid(first) != WGS84_SRID || operand_srid(second) != WGS84_SRID)
+    if (operand_srid(first) != WGS84_SRID || operand_srid(second) != WGS84_SRID)
         return VERDICT_UNSURE;
-    Geometry geography;
-    operand_read(other, &geography);
-    if (is_cover && !geometry_is_only(&geography, POLYGON_TYPES))
+    Geometry from, to;
+    operand_read(predicate->is_reversed ? second : first, &from);
+    operand_read(predicate->is_reversed ? first : second, &to);
+    /* Polygons cover the point that they meet. */
+    if (predicate->relation == RELATION_COVERS &&
+        !(geometry_is_only(&from, POLYGON_TYPES) && to.type == GEOMETRY_POINT))
         return VERDICT_UNSURE;
-    return sphere_is_near(&geography, point->shape.point, predicate_has_distance(predicate) ? distance : 0,
-                          tester->use_spheroid);
+    return geographies_are_near(&from, &to, predicate_has_distance(predicate) ? distance : 0,
+                                tester->use_spheroid);
+}
+
+Verdict compare_without_outlines(const Tester *tester, const Operand *first, const Operand *second,
+                                 double distance) {
+    return tester->predicate->kind == PREDICATE_SPHERE ? compare_geographies(tester, first, second, distance)
+                                                       : compare_boxes(tester->predicate, first, second);
 }
 
 Tester *tester_create(Oid function) {

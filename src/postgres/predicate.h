@@ -14,6 +14,7 @@
 typedef enum {
     PREDICATE_PLANE,  /* a relation between geometries */
     PREDICATE_BOXES,  /* && */
+    PREDICATE_EQUALS, /* ST_Equals, which holds between empty geometries too */
     PREDICATE_SPHERE, /* a relation between geographies */
 } PredicateKind;
 
@@ -64,9 +65,8 @@ typedef struct {
 /* The function is one that predicate_find knows. */
 Tester *tester_create(Oid function);
 
-Verdict compare_boxes(const Operand *first, const Operand *second);
-Verdict compare_geographies(const Tester *tester, const Operand *first, const Operand *second,
-                            double distance);
+Verdict compare_without_outlines(const Tester *tester, const Operand *first, const Operand *second,
+                                 double distance);
 bool fallback_run(Tester *tester, Operand *first, Operand *second, double distance);
 
 /* The function's result for arguments that are not null, or its error. It may allocate in the current memory
@@ -74,10 +74,8 @@ bool fallback_run(Tester *tester, Operand *first, Operand *second, double distan
 static inline bool tester_run(Tester *tester, Operand *first, Operand *second, double distance) {
     const Predicate *predicate = tester->predicate;
     Verdict verdict = VERDICT_UNSURE;
-    if (predicate->kind == PREDICATE_BOXES) {
-        verdict = compare_boxes(first, second);
-    } else if (predicate->kind == PREDICATE_SPHERE) {
-        verdict = compare_geographies(tester, first, second, distance);
+    if (predicate->kind != PREDICATE_PLANE) {
+        verdict = compare_without_outlines(tester, first, second, distance);
     } else if (operand_srid(first) == operand_srid(second)) {
         const Shape *from = operand_shape(predicate->is_reversed ? second : first);
         const Shape *to = operand_shape(predicate->is_reversed ? first : second);

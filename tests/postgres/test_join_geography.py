@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from join_helpers import check, load, measured_join, pairs
+from join_helpers import Grid, check, load, measured_join, pairs, rows, stock_rows
 
 SEED = int(os.environ.get("SELION_SEED", "1"))
 
@@ -80,10 +80,10 @@ def test_points_near_small_shapes(db, latitude, size):
     load_geographies(db, "b", [])
     db.execute(
         f"""SELECT setseed(0.{SEED}); INSERT INTO b SELECT row_number() OVER (), ST_Project(
-                ST_PointN(ST_Segmentize(ST_MakeLine(ST_GeometryN(points, 1), ST_GeometryN(points, 2))::geography,
-                                        {metres})::geometry, -2)::geography,
+                ST_PointN(ST_Segmentize(edge::geography, {metres})::geometry, -2)::geography,
                 reach * {metres} * (1 + (random() - 0.5) * 0.2 ^ step), random() * 6.28)
-            FROM (SELECT ST_Points(geom::geometry) AS points FROM a) a,
+            FROM a, ST_Points(geom::geometry) points,
+                 ST_MakeLine(ST_GeometryN(points, 1), ST_GeometryN(points, 2)) edge,
                  unnest(ARRAY[1, 0.3, 1e-3]) reach, generate_series(0, 7) step;
             INSERT INTO b SELECT -id, ST_Project(geom, {metres} * (1 + (random() - 0.5) * 0.1 ^ step), step)
             FROM a, generate_series(1, 9) step WHERE ST_NPoints(geom::geometry) = 1; ANALYZE b"""
@@ -100,18 +100,40 @@ def test_points_near_small_shapes(db, latitude, size):
         assert join["Passed to PostGIS"] < join["Candidates"] * 0.7
 
 
+@pytest.mark.parametrize("latitude, size", [(0, 1e-5), (52, 1e-4), (-70, 0.01)])
+def test_small_shapes_on_a_grid(db, latitude, size):
+    """Their edges are often parallel, and meet at vertices."""
+    grid = Grid(Random(SEED), size=16)
+    for table in "ab":
+        load(db, table, [grid.geometry() for _ in range(50)], size)
+        db.execute(f"ALTER TABLE {table} ALTER geom TYPE geography USING ST_Translate(geom, 11, {latitude})")
+    for condition in ["ST_Intersects(a.geom, b.geom)", f"ST_DWithin(a.geom, b.geom, {size * 8e4})"]:
+        calls = f"SELECT a.id, b.id, {{}} FROM a, b WHERE ST_DWithin(a.geom, b.geom, {size * 2e5})"
+        uncached = condition.replace("ST_DWithin", "_ST_DWithinUncached").replace(
+            "ST_Intersects(a.geom, b.geom", "_ST_DWithinUncached(a.geom, b.geom, 0"
+        )
+        answers = stock_rows(db, calls.format(condition)) + stock_rows(db, calls.format(uncached))
+        found = rows(db, pairs(condition))
+        assert all((*pair, True) in answers for pair in found)
+        assert all((a, b, (a, b) in found) in answers for a, b, _ in answers)
+        join = measured_join(db, pairs(condition))
+        assert join["Passed to PostGIS"] < join["Candidates"] * 0.7
+
+
 @pytest.mark.parametrize(
     "centre, count", [((9, 47), 3), ((9, 47), 400), ((180, -20), 40), ((90, 0), 40), ((0, 90), 3)]
 )
 def test_only_the_rows_near_the_build_side_are_read(db, centre, count):
     db.execute(
         f"""DROP TABLE IF EXISTS a, b; SELECT setseed(0.{SEED});
-            CREATE TABLE b AS SELECT id, ST_Project(ST_Point{centre}::geography, random() * 9e4, random() * 6.28) AS geom
+            CREATE TABLE b AS SELECT id, ST_Project(ST_Point{centre}::geography, random() * 9e4, id) AS geom
             FROM generate_series(1, 2000) id;
-            UPDATE b SET geom = ST_MakeLine(geom::geometry, ST_Project(geom, 900, id)::geometry) WHERE id % 9 = 0;
+            UPDATE b SET geom = ST_MakeLine(geom::geometry, ST_Project(geom, 900, id * 7)::geometry)
+            WHERE id % 9 = 0;
             CREATE TABLE a AS SELECT * FROM b WHERE id <= {count};
             INSERT INTO b VALUES (-1, NULL), (-2, 'POINT EMPTY');
-            CREATE INDEX ON b USING gist (geom); ANALYZE a, b; SET enable_nestloop = off; SET seq_page_cost = 999"""
+            CREATE INDEX ON b USING gist (geom); ANALYZE a, b;
+            SET enable_nestloop = off; SET seq_page_cost = 999"""
     )
     query = pairs("ST_DWithin(a.geom, b.geom, 700)")
     assert check(db, query)

@@ -36,7 +36,8 @@ QUERIES = [
     "SELECT id, (SELECT max(b.ctid) FROM {} b WHERE ST_Covers(b.geom, a.geom) AND a.id > 7) FROM a",
     "SELECT id, (SELECT sum(id) FROM {} b WHERE b.geom && a.geom AND ST_NPoints(b.geom) > 4) FROM a",
     """SELECT a.id, near.* FROM a, LATERAL (
-       SELECT b.id + 1, b.geom FROM {} b WHERE ST_DWithin(a.geom, b.geom, abs(a.id % 3)) ORDER BY 1 LIMIT 2) near""",
+       SELECT b.id + 1, b.geom FROM {} b
+       WHERE ST_DWithin(a.geom, b.geom, abs(a.id % 3)) ORDER BY 1 LIMIT 2) near""",
     """SELECT id, (SELECT sum(id) FROM {} b WHERE ST_DWithin(ST_Translate(a.geom, 1, 0), b.geom, b.id % 2))
        FROM a""",
     f"SELECT id, (SELECT (SELECT min(b.id) FROM {{}} b WHERE {ON}) OFFSET 0) FROM a",

@@ -84,7 +84,11 @@ QUERIES = {
                          FROM small a JOIN large b ON {ON}) s ON ST_Within(s.geom, c.geom)""",
     "distance below a limit": """SELECT a.id, b.id FROM small a LEFT JOIN large b
                                  ON ST_Distance(a.geom, b.geom) < 1 WHERE a.id < 60""",
-    "limit above a distance": "SELECT a.id, b.id FROM small a JOIN third b ON 2 >= ST_Distance(b.geom, a.geom)",
+    "limit above a distance": """SELECT a.id, b.id FROM small a JOIN third b
+                                 ON 2 >= ST_Distance(b.geom, a.geom)""",
+    "equal geometries": """SELECT a.id, b.id FROM small a LEFT JOIN
+                           (SELECT id, ST_Reverse(geom) AS geom FROM small OFFSET 0) b
+                           ON ST_Equals(a.geom, b.geom)""",
     "whole rows": f"SELECT a::text, b.ctid, b.tableoid FROM small a JOIN large b ON {ON}",
     "subquery in a clause": f"""SELECT a.id, b.id FROM small a JOIN third b
                                 ON {ON}

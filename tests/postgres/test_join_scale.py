@@ -162,7 +162,8 @@ def test_rows_near_the_build_side_in_every_partition(db):
         assert 0 < rows_read(db, query) < 300
     assert check(
         db,
-        f"SELECT n, (SELECT count(*) FROM few a JOIN parts b ON {ON} AND b.id > n) FROM generate_series(0, 20000, 10000) n",
+        f"""SELECT n, (SELECT count(*) FROM few a JOIN parts b ON {ON} AND b.id > n)
+            FROM generate_series(0, 20000, 10000) n""",
     )
 
 
@@ -179,6 +180,14 @@ def test_only_the_rows_along_a_line_are_read(db, count):
         query = f"SELECT a.id, b.id FROM rivers a JOIN {table} b ON {on}"
         found = {row for _, row in check(db, query)}
         assert 0 < len(found) <= rows_read(db, query) <= len(found) * 2
+
+
+@pytest.mark.parametrize("on", ["ST_Contains(a.geom, b.geom)", "ST_CoveredBy(a.geom, b.geom)"])
+def test_only_the_rows_whose_boxes_nest_are_read(db, on):
+    areas = "(SELECT id, ST_Expand(geom, id % 5 - 1) AS geom FROM squares WHERE id < 400) a"
+    query = f"SELECT a.id, b.id FROM {areas} JOIN squares b ON {on}"
+    found = {row for _, row in check(db, query)}
+    assert 0 < len(found) == rows_read(db, query)
 
 
 def test_lossy_bitmap_under_a_condition_without_columns(db):

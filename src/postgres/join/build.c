@@ -1,11 +1,12 @@
 /* Builds the index, as a sample sort that all participants share.
  *
- *   PEEK      Each looks whether there is a probe row. Else stock would compute no argument, and meet no
- * error. SCAN      Each spools its share of the rows privately, and samples their positions by size. SPLIT
- * One cuts the plane into buckets of equal size by the samples, and chooses memory or a file. COUNT     Each
- * counts its rows per bucket, reserves a stretch of each for them, and helps to get memory. LAY_OUT   One
- * lays the buckets out. SCATTER   Each copies its rows there. PACK      Each takes buckets in turn, orders
- * their rows along a Hilbert curve and packs their trees.
+ * - PEEK: each looks for a probe row. Without one, stock would compute no argument, and meet no error.
+ * - SCAN: each spools its share of the rows privately, and samples their positions by size.
+ * - SPLIT: one cuts the plane into buckets of equal size by the samples, and chooses memory or a file.
+ * - COUNT: each counts its rows per bucket, reserves a stretch of each for them, and helps to get memory.
+ * - LAY_OUT: one lays the buckets out.
+ * - SCATTER: each copies its rows there.
+ * - PACK: each takes buckets in turn, orders their rows along a Hilbert curve and packs their trees.
  *
  * A barrier ends each phase, and a participant that starts late joins in the present one. Nobody has returned
  * a tuple yet, so nobody can be blocked on a full queue while the others wait. The plan's estimates play no

@@ -4,11 +4,10 @@
 
 enum { CACHE_LINE = 64, MAX_PREFETCHED_BYTES = 5 * CACHE_LINE, MIN_SIEVED = 6 };
 
-void candidates_init(Candidates *candidates, const Feed *feed, const Input *build, bool is_probe_first,
+void candidates_init(Candidates *candidates, const Feed *feed, const Input *build, bool is_probe_container,
                      bool needs_one) {
     const Share *total = &feed->index->shared->total;
     const Predicate *predicate = build->predicate;
-    bool is_probe_container = is_probe_first != predicate->is_reversed;
     candidates->feed = feed;
     candidates->build = build;
     candidates->wanted = needs_one ? 1 : CANDIDATES_AHEAD;
@@ -16,9 +15,10 @@ void candidates_init(Candidates *candidates, const Feed *feed, const Input *buil
         Min(total->bytes / Max(total->rows, 1) - TREE_BYTES_PER_ROW, MAX_PREFETCHED_BYTES);
     candidates->may_sieve = predicate->kind == PREDICATE_PLANE && !needs_one &&
                             total->min_srid == total->max_srid &&
-                            (predicate->relation == RELATION_INTERSECTS ||
-                             (is_containment(predicate->relation) && is_probe_container));
+                            (predicate->relation == RELATION_INTERSECTS || is_probe_container);
     candidates->sieve = NULL;
+    if (!feed->spools)
+        candidates->bucket = index_view(feed->index, 0);
 }
 
 void candidates_start(Candidates *candidates) {
@@ -26,18 +26,19 @@ void candidates_start(Candidates *candidates) {
     candidates->count = candidates->next = 0;
     candidates->is_exhausted = false;
     rtree_end_search(&candidates->rows);
-    if (!feed->spools) {
-        rtree_search(&candidates->buckets, feed->index->bucket_tree, feed->index->shared->bucket_count,
-                     feed->input->box);
+    rtree_end_search(&candidates->buckets);
+    const JoinIndex *index = feed->index;
+    if (!feed->spools && index->shared->bucket_count > 1) {
+        rtree_search(&candidates->buckets, index->bucket_tree, index->shared->bucket_count, feed->input->box);
         return;
     }
     /* With the index in a file, a row is looked up once it has been spooled, and in the loaded bucket alone.
      */
-    rtree_end_search(&candidates->buckets);
-    if (feed->stored) {
+    if (feed->spools && feed->stored)
         candidates->bucket = feed->view;
-        rtree_search(&candidates->rows, feed->view.tree, feed->view.row_count, feed->input->box);
-    }
+    if (feed->spools ? feed->stored != NULL : candidates->bucket.row_count > 0)
+        rtree_search(&candidates->rows, candidates->bucket.tree, candidates->bucket.row_count,
+                     feed->input->box);
 }
 
 static inline bool enter_next_bucket(Candidates *candidates) {

@@ -32,7 +32,7 @@ typedef struct {
 } Candidates;
 
 /* Call it for each scan, after feed_start. */
-void candidates_init(Candidates *candidates, const Feed *feed, const Input *build, bool is_probe_first,
+void candidates_init(Candidates *candidates, const Feed *feed, const Input *build, bool is_probe_container,
                      bool needs_one);
 
 void candidates_start(Candidates *candidates);

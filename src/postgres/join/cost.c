@@ -19,6 +19,7 @@
 #define SKIPPED_PAIR 4.0
 #define TRACED_VERTEX 50.0
 #define PAIR_VERTEX 4.0
+#define SPHERE_EDGE_PAIR 2.0
 #define PAGE 900.0
 #define CALL 200.0
 
@@ -63,8 +64,9 @@ bool fits_in_memory(const Request *request, int build_input) {
 
 static double own_pair(const Request *request) {
     double vertices = Min(request->vertices[LEFT], request->vertices[RIGHT]);
-    if (request->predicate->kind == PREDICATE_SPHERE && vertices > 1)
-        return STOCK_PAIR + vertices * STOCK_PAIR_VERTEX;
+    if (request->predicate->kind == PREDICATE_SPHERE)
+        return 2 * PAIR +
+               (vertices + 1) * Max(request->vertices[LEFT], request->vertices[RIGHT]) * SPHERE_EDGE_PAIR;
     return PAIR + vertices * (traces_edges(request) ? TRACED_VERTEX : PAIR_VERTEX);
 }
 

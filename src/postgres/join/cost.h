@@ -6,10 +6,6 @@
 #include "postgres/join/request.h"
 #include "postgres/workload.h"
 
-/* Nanoseconds for a test by PostGIS. */
-#define STOCK_PAIR 1500.0
-#define STOCK_PAIR_VERTEX 30.0
-
 void estimate_join(Request *request);
 
 static inline double table_rows(const RelOptInfo *input) {

@@ -1,20 +1,11 @@
 #include "postgres.h"
 
-#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "executor/instrument.h"
 
-#include "postgres/join/gist.h"
 #include "postgres/join/lookup.h"
+#include "postgres/join/screen.h"
 #include "postgres/join/state.h"
-
-/* PostGIS finds its query's box anew for each entry of an index. This gives it only the entries near that
- * box. */
-typedef struct {
-    FloatBox box;
-    PGFunction stock_test;
-    Datum query;
-} Screen;
 
 typedef struct {
     CustomScanState node;
@@ -24,51 +15,6 @@ typedef struct {
     int64 scans, pages;
     Screen screen;
 } Lookup;
-
-static Datum screen_entry(PG_FUNCTION_ARGS) {
-    FloatBox box = key_box(DatumGetPointer(tested_entry(fcinfo)->key));
-    const Screen *screen = (const Screen *)PG_GETARG_POINTER(1);
-    if ((box.min_x > screen->box.max_x) | (box.max_x < screen->box.min_x) | (box.min_y > screen->box.max_y) |
-        (box.max_y < screen->box.min_y))
-        PG_RETURN_BOOL(false);
-    fcinfo->args[1].value = screen->query;
-    return screen->stock_test(fcinfo);
-}
-
-static bool needs_boxes_to_meet(IndexScanDesc scan) {
-    Relation index = scan->indexRelation;
-    const ScanKeyData *key = scan->keyData;
-    return index->rd_rel->relam == GIST_AM_OID && index->rd_opcintype[0] == catalog_type(TYPE_GEOMETRY) &&
-           TupleDescAttr(index->rd_att, 0)->attlen == sizeof(FloatBox) && scan->numberOfKeys > 0 &&
-           key->sk_attno == 1 && !(key->sk_flags & SK_ISNULL) &&
-           (key->sk_strategy == RTOverlapStrategyNumber || key->sk_strategy == RTContainsStrategyNumber ||
-            key->sk_strategy == RTContainedByStrategyNumber);
-}
-
-/* The scan is about to start. A plain index scan has no descriptor before its first row. */
-static void screen_scan(Lookup *lookup) {
-    IndexScanDesc scan = NULL;
-    for (PlanState *node = lookup->input; node; node = outerPlanState(node)) {
-        if (node->chgParam)
-            ExecReScan(node);
-        if (IsA(node, IndexScanState) && ((IndexScanState *)node)->iss_RuntimeKeysReady)
-            scan = ((IndexScanState *)node)->iss_ScanDesc;
-        if (IsA(node, BitmapIndexScanState) && ((BitmapIndexScanState *)node)->biss_RuntimeKeysReady)
-            scan = ((BitmapIndexScanState *)node)->biss_ScanDesc;
-    }
-    if (!scan || !needs_boxes_to_meet(scan) || scan->keyData->sk_func.fn_addr == screen_entry)
-        return;
-    Screen *screen = &lookup->screen;
-    Operand query = {0};
-    MemoryContext caller = MemoryContextSwitchTo(lookup->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
-    operand_open_box(&query, scan->keyData->sk_argument);
-    if (operand_box(&query, &screen->box) == BOX_EXACT) {
-        screen->stock_test = scan->keyData->sk_func.fn_addr;
-        screen->query = scan->keyData->sk_argument;
-        replace_entry_test(scan, screen_entry, screen);
-    }
-    MemoryContextSwitchTo(caller);
-}
 
 static PlanState *init_input(Lookup *lookup, int number) {
     PlanState *node = &lookup->node.ss.ps;
@@ -107,7 +53,7 @@ static void start_scan(Lookup *lookup) {
         lookup->has_chosen = true;
     }
     if (lookup->input == linitial(lookup->node.custom_ps))
-        screen_scan(lookup);
+        screen_scan(&lookup->screen, lookup->input, lookup->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
     lookup->is_scanning = true;
     lookup->scans++;
 }

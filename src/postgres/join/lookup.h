@@ -17,8 +17,7 @@ enum { LOOKUP_SCAN, LOOKUP_JOIN };
 enum {
     LOOKUP_BUILD_PAGES,    /* the scans that read so many pages take as long as building the index */
     LOOKUP_EXPECTED_SCANS, /* 0 if unknown */
-    LOOKUP_OUTER_LEVEL,    /* the query and its table whose rows cause the scans */
-    LOOKUP_OUTER_TABLE,
+    LOOKUP_OUTER_LEVEL,    /* of the query whose rows cause the scans */
 };
 
 extern const CustomScanMethods lookup_scan_methods;
@@ -26,7 +25,8 @@ extern const CustomScanMethods lookup_scan_methods;
 /* Puts a lookup node above the paths of a subquery's only table. */
 void offer_lookups(PlannerInfo *root, RelOptInfo *table);
 
-/* Tells the lookups in the query's expressions how many rows this table of it has. */
-void expect_lookups(PlannerInfo *root, const RelOptInfo *table);
+/* Tells the lookups in the query's expressions, which were planned before its tables, how many rows it has.
+ */
+void expect_lookups(PlannerInfo *root);
 
 #endif

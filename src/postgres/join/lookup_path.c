@@ -16,41 +16,35 @@
 
 #define LOOKED_UP_PAGE 2000.0 /* nanoseconds */
 
-typedef struct {
-    PlannerInfo *root;
-    int table;
-} Outer;
-
 /* Starts at the subquery, and finds the query that has a column which the expression uses. */
 static bool find_outer(Node *node, void *context) {
-    Outer *outer = context;
+    PlannerInfo **query = context;
     if (!node || !IsA(node, Param) || ((Param *)node)->paramkind != PARAM_EXEC)
         return node && expression_tree_walker(node, find_outer, context);
     ListCell *cell;
-    for (PlannerInfo *root = outer->root->parent_root; root; root = root->parent_root)
+    for (PlannerInfo *root = (*query)->parent_root; root; root = root->parent_root)
         foreach (cell, root->plan_params) {
             const PlannerParamItem *given = lfirst(cell);
             if (given->paramId == ((Param *)node)->paramid) {
-                *outer = (Outer){root, IsA(given->item, Var) ? ((Var *)given->item)->varno : 0};
+                *query = root;
                 return true;
             }
         }
     return false;
 }
 
-static int expected_scans(const PlannerInfo *root, const RelOptInfo *table) {
-    return (int)Min(table->rows, root->limit_tuples > 0 ? Min(root->limit_tuples, INT_MAX) : INT_MAX);
+/* A join may leave no more rows than its smallest table has. 0 if none has a size yet. */
+static int expected_scans(const PlannerInfo *root) {
+    double rows = INFINITY;
+    for (int i = 1; i < root->simple_rel_array_size; i++) {
+        const RelOptInfo *table = root->simple_rel_array[i];
+        if (table && table->reloptkind == RELOPT_BASEREL && table->rows > 0 && !table->lateral_relids)
+            rows = Min(rows, table->rows);
+    }
+    return isinf(rows) ? 0 : (int)Min(Min(rows, INT_MAX), root->limit_tuples > 0 ? root->limit_tuples : rows);
 }
 
-/* The outer table's size is known by now only to a subquery in FROM. */
-static List *settings_of(Outer outer, double build_pages) {
-    const RelOptInfo *table =
-        outer.table < outer.root->simple_rel_array_size ? outer.root->simple_rel_array[outer.table] : NULL;
-    return list_make4_int((int)Min(build_pages + 1, INT_MAX), table ? expected_scans(outer.root, table) : 0,
-                          (int)outer.root->query_level, outer.table);
-}
-
-void expect_lookups(PlannerInfo *root, const RelOptInfo *table) {
+void expect_lookups(PlannerInfo *root) {
     ListCell *cell;
     foreach (cell, root->glob->subplans)
         for (Plan *plan = lfirst(cell); plan; plan = outerPlan(plan)) {
@@ -58,9 +52,8 @@ void expect_lookups(PlannerInfo *root, const RelOptInfo *table) {
                 continue;
             List *settings = ((CustomScan *)plan)->custom_private;
             if (list_nth_int(settings, LOOKUP_EXPECTED_SCANS) == 0 &&
-                list_nth_int(settings, LOOKUP_OUTER_LEVEL) == (int)root->query_level &&
-                list_nth_int(settings, LOOKUP_OUTER_TABLE) == (int)table->relid)
-                lfirst_int(list_nth_cell(settings, LOOKUP_EXPECTED_SCANS)) = expected_scans(root, table);
+                list_nth_int(settings, LOOKUP_OUTER_LEVEL) == (int)root->query_level)
+                lfirst_int(list_nth_cell(settings, LOOKUP_EXPECTED_SCANS)) = expected_scans(root);
         }
 }
 
@@ -160,7 +153,7 @@ void offer_lookups(PlannerInfo *root, RelOptInfo *table) {
     JoinPathExtraData extra = {.restrictlist = repeatable_clauses(table)};
     RelOptInfo parameters = {.type = T_RelOptInfo, .reloptkind = RELOPT_UPPER_REL, .rows = 1};
     Request request = {root, table, {&parameters, table}, JOIN_INNER, &extra};
-    Outer outer = {root};
+    PlannerInfo *outer = root;
     if (!find_condition(&request) || !find_outer(request.keys[LEFT], &outer))
         return;
     request.relation = without_clauses(table);
@@ -183,6 +176,8 @@ void offer_lookups(PlannerInfo *root, RelOptInfo *table) {
         double pages =
             scan->pathtype == T_SeqScan ? table->pages : join->startup_cost / workload_cost(LOOKED_UP_PAGE);
         if (is_replaceable(scan))
-            lfirst(cell) = create_lookup_path(scan, join, settings_of(outer, pages));
+            lfirst(cell) = create_lookup_path(
+                scan, join,
+                list_make3_int((int)Min(pages + 1, INT_MAX), expected_scans(outer), (int)outer->query_level));
     }
 }

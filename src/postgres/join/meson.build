@@ -8,6 +8,7 @@ extension_sources += files(
   'explain.c',
   'feed.c',
   'guard.c',
+  'hooks.c',
   'index.c',
   'input.c',
   'lookup.c',
@@ -24,6 +25,7 @@ extension_sources += files(
   'region.c',
   'rivals.c',
   'sample.c',
+  'screen.c',
   'sifter.c',
   'spool.c',
 )

@@ -124,7 +124,7 @@ static ProbeChoice choose_by_sample(SpatialJoin *join, const Sifter *sifter) {
     for (uint32 node = 0; node < SAMPLE_NODES; node++)
         for (; is_near[node]; near_rows++)
             found_rows +=
-                sifter_keeps(sifter, rtree_get(&sample->boxes[node], take_lowest_bit(&is_near[node])));
+                sifter_keeps(sifter, rtree_get(&sample->boxes[node], take_lowest_bit(&is_near[node])), true);
     double near = near_rows / Max(1.0, sample->count), found = found_rows / Max(1.0, sample->count);
     double visited = Min(near, visited_share((double)index->shared->total.rows, table_rows));
     double saved = (1 - found) * join->settings[SETTING_WHOLE_TIME] - found * BITMAP_FETCH;
@@ -133,7 +133,8 @@ static ProbeChoice choose_by_sample(SpatialJoin *join, const Sifter *sifter) {
 
 void narrow_probe(SpatialJoin *join) {
     Sifter *sifter = MemoryContextAlloc(join->feed_context, sizeof(Sifter));
-    sifter_init(sifter, &join->index, join->settings[SETTING_NARROWS_BY_EDGES] ? &join->inputs[BUILD] : NULL);
+    sifter_init(sifter, &join->index, join->settings[SETTING_NARROWS_BY_EDGES] ? &join->inputs[BUILD] : NULL,
+                container_side(join));
     /* All participants must read the same input, so the first choice holds. */
     pg_atomic_uint32 *choice = &join->index.shared->probe_choice;
     uint32 open = CHOICE_OPEN;

@@ -85,8 +85,9 @@ static List *find_indexes(PlannerInfo *root, const RelOptInfo *table, Node *key)
 List *narrowing_indexes(const Request *request, int probe_input) {
     RelOptInfo *table = request->inputs[probe_input];
     bool keeps_unmatched = probe_input == LEFT && (request->type == JOIN_LEFT || request->type == JOIN_ANTI);
-    if (keeps_unmatched || !enable_bitmapscan || table->reloptkind != RELOPT_BASEREL ||
-        request->distance_input == probe_input || request->inputs[!probe_input]->rows > table->tuples)
+    if (keeps_unmatched || request->predicate->kind == PREDICATE_EQUALS || !enable_bitmapscan ||
+        table->reloptkind != RELOPT_BASEREL || request->distance_input == probe_input ||
+        request->inputs[!probe_input]->rows > table->tuples)
         return NIL;
     List *indexes = find_indexes(request->root, table, request->keys[probe_input]);
     return indexes && catalog_may_execute(catalog_function(&build_boxes)) ? indexes : NIL;
@@ -95,11 +96,11 @@ List *narrowing_indexes(const Request *request, int probe_input) {
 Path *narrow_scan(const Request *request, int probe_input, List *indexes, int workers) {
     RelOptInfo *table = request->inputs[probe_input];
     List *scans = NIL;
+    Path *scan = NULL;
     ListCell *cell;
     foreach (cell, indexes)
-        scans = lappend(scans, create_scan(request->root, lfirst(cell), workers));
-    Path *scan = linitial(scans);
-    if (scan->parent != table)
+        scans = lappend(scans, scan = create_scan(request->root, lfirst(cell), workers));
+    if (!scan || scan->parent != table)
         scan = &create_append_path(request->root, table, workers ? NIL : scans, workers ? scans : NIL, NIL,
                                    NULL, workers, workers && enable_parallel_append, -1)
                     ->path;

@@ -5,16 +5,8 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "utils/guc.h"
 
 #include "postgres/join/cost.h"
-#include "postgres/join/lookup.h"
-#include "postgres/module.h"
-
-int join_memory = 256 * 1024;
-
-static set_join_pathlist_hook_type next_hook;
-static set_rel_pathlist_hook_type next_table_hook;
 
 static void scale_rows(List *paths, double factor) {
     ListCell *cell;
@@ -79,9 +71,11 @@ static Path *partial_path(const Request *request, int input, int workers) {
 static void offer_parallel(const Request *request, const Strategy *serial) {
     int probe = serial->probe_input;
     RelOptInfo *probed = request->inputs[probe];
+    /* A worker that passes a geography to PostGIS first has to open PROJ's database. */
+    double start = request->predicate->kind == PREDICATE_SPHERE ? 2 : 1;
     /* The planner takes any workers that are offered if some function is declared dear. */
-    int workers =
-        Max(workload_workers(shareable_work(request, serial)), planned_workers(request->inputs[!probe]));
+    int workers = Max(workload_workers(shareable_work(request, serial) / start),
+                      planned_workers(request->inputs[!probe]));
     if (workers > 0 || !serial->narrows_probe || serial->expects_whole_probe)
         workers = Max(workers, planned_workers(probed));
     if (IS_SIMPLE_REL(probed) && probed->rel_parallel_workers >= 0)
@@ -135,8 +129,8 @@ static int list_strategies(const Request *request, int probe, Strategy *strategi
     return count;
 }
 
-/* Returns false if it leaves all paths as they are. */
-static bool consider(const Request *request) {
+bool offer_joins(Request *request) {
+    estimate_join(request);
     Strategy strategies[4];
     int count = list_strategies(request, RIGHT, strategies, list_strategies(request, LEFT, strategies, 0));
     /* A lone join that stays stock keeps stock's plan. Others compete with Selion's joins, so need its
@@ -154,76 +148,4 @@ static bool consider(const Request *request) {
             offer_parallel(request, strategy);
     }
     return true;
-}
-
-static bool stands_alone(const RelOptInfo *input) {
-    return input->cheapest_total_path && !input->cheapest_total_path->param_info;
-}
-
-static bool has_loop_over(List *paths, const RelOptInfo *inner) {
-    ListCell *cell;
-    foreach (cell, paths)
-        if (IsA(lfirst(cell), NestPath) && ((JoinPath *)lfirst(cell))->innerjoinpath->parent == inner)
-            return true;
-    return false;
-}
-
-/* The planner asks about an inner join twice in a row. Only its new nested loops can matter the second time.
- * These are compared and never followed, so an error in between does no harm. */
-static struct {
-    const RelOptInfo *relation, *outer, *inner;
-    bool was_considered;
-} last_call;
-
-static bool is_repeat(const RelOptInfo *relation, const RelOptInfo *outer, const RelOptInfo *inner) {
-    bool is_swapped = last_call.relation == relation && last_call.outer == inner && last_call.inner == outer;
-    last_call.relation = is_swapped ? NULL : relation;
-    last_call.outer = outer;
-    last_call.inner = inner;
-    return is_swapped && !(last_call.was_considered && (has_loop_over(relation->pathlist, inner) ||
-                                                        has_loop_over(relation->partial_pathlist, inner)));
-}
-
-static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *outer, RelOptInfo *inner,
-                           JoinType type, JoinPathExtraData *extra) {
-    if (next_hook)
-        next_hook(root, relation, outer, inner, type, extra);
-    /* The planner also asks for each of these with its inputs swapped, under other names but for JOIN_INNER.
-     */
-    if ((type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI) ||
-        !module_active())
-        return;
-    note_estimates(root, extra->restrictlist);
-    if (type == JOIN_INNER && is_repeat(relation, outer, inner))
-        return;
-    last_call.was_considered = false;
-    Request request = {root, relation, {outer, inner}, type, extra};
-    if (relation->lateral_relids || !stands_alone(outer) || !stands_alone(inner) || !find_condition(&request))
-        return;
-    estimate_join(&request);
-    last_call.was_considered = consider(&request);
-}
-
-static void add_table_paths(PlannerInfo *root, RelOptInfo *table, Index number, RangeTblEntry *entry) {
-    if (next_table_hook)
-        next_table_hook(root, table, number, entry);
-    if (table->reloptkind != RELOPT_BASEREL || !module_active())
-        return;
-    recall_estimates(root, table);
-    expect_lookups(root, table);
-    if (root->parent_root)
-        offer_lookups(root, table);
-}
-
-void join_install(void) {
-    DefineCustomIntVariable("selion.join_memory", "Memory for one spatial join, all its workers together.",
-                            "A larger join goes through temporary files.", &join_memory, join_memory, 64,
-                            MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL, NULL);
-    RegisterCustomScanMethods(&join_scan_methods);
-    RegisterCustomScanMethods(&lookup_scan_methods);
-    next_hook = set_join_pathlist_hook;
-    set_join_pathlist_hook = add_join_paths;
-    next_table_hook = set_rel_pathlist_hook;
-    set_rel_pathlist_hook = add_table_paths;
-    recall_install();
 }

@@ -44,8 +44,8 @@ static Stage start_scan(SpatialJoin *join) {
     if (join->settings[SETTING_NARROWS_PROBE])
         narrow_probe(join);
     feed_start(&join->feed, &join->inputs[PROBE], index, join->feed_context);
-    candidates_init(&join->candidates, &join->feed, &join->inputs[BUILD],
-                    join->settings[SETTING_FIRST_SIDE] == PROBE, join->needs_one_match[PROBE]);
+    candidates_init(&join->candidates, &join->feed, &join->inputs[BUILD], container_side(join) == PROBE,
+                    join->needs_one_match[PROBE]);
     return STAGE_NEXT_ROW;
 }
 

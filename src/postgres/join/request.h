@@ -66,6 +66,9 @@ void recall_install(void);
 void note_estimates(PlannerInfo *root, List *clauses);
 void recall_estimates(PlannerInfo *root, const RelOptInfo *table);
 
+/* Adds the paths that beat stock's, and prices stock's to match. Returns false if it leaves all as it is. */
+bool offer_joins(Request *request);
+
 /* One way to run the join. Its costs leave out the other clauses and the result's expressions. */
 typedef struct {
     Path *paths[3]; /* as in custom_plans */

@@ -17,6 +17,9 @@
 #define INDEX_LOOKUP 9000.0
 #define HASHED_ROW 60.0
 #define HASHED_PAIR 200.0
+#define STOCK_PAIR 1500.0
+#define STOCK_PAIR_VERTEX 30.0
+#define STOCK_SPHERE_EDGE_PAIR 200.0
 #define STOCK_REJECTED_PAIR 80.0
 #define STOCK_BOX_PAIR 200.0
 #define STOCK_TRACED_VERTEX 120.0
@@ -29,6 +32,8 @@
 static double stock_pair(const Request *request) {
     if (request->predicate->kind == PREDICATE_BOXES)
         return STOCK_BOX_PAIR;
+    if (request->predicate->kind == PREDICATE_SPHERE)
+        return STOCK_PAIR + request->vertices[LEFT] * request->vertices[RIGHT] * STOCK_SPHERE_EDGE_PAIR;
     double vertices = request->vertices[LEFT] + request->vertices[RIGHT];
     return STOCK_PAIR + vertices * (traces_edges(request) ? STOCK_TRACED_VERTEX : STOCK_PAIR_VERTEX);
 }

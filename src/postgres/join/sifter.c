@@ -2,19 +2,25 @@
 
 #include "geom/sphere.h"
 #include "postgres/join/gist.h"
+#include "postgres/join/join.h"
 #include "postgres/join/sifter.h"
 
-/* A river's box holds much that the river never comes near. */
-static inline bool may_reach(const Sifter *sifter, const Row *row, FloatBox box) {
+/* A river's box holds much that the river never comes near. And an entry for a page of smaller boxes may hold
+ * some that lie within the row's. */
+static inline bool may_reach(const Sifter *sifter, const Row *row, FloatBox own, FloatBox box, bool is_leaf) {
     Input *build = sifter->build;
     if (!build || !row->outline)
         return true;
     input_load_key(build, row);
+    if (build->key.shape.outline->is_regular &&
+        (sifter->container == PROBE ? !BOX_COVERS(box, own)
+                                    : sifter->container == BUILD && is_leaf && !BOX_COVERS(own, box)))
+        return false;
     Box exact = {box.min_x, box.min_y, box.max_x, box.max_y};
     return shape_may_meet_box(&build->key.shape, box_within(exact, Max(build->distance, 0)));
 }
 
-bool sifter_keeps(const Sifter *sifter, FloatBox box) {
+bool sifter_keeps(const Sifter *sifter, FloatBox box, bool is_leaf) {
     const JoinIndex *index = sifter->index;
     RtreeSearch buckets, rows;
     rtree_search(&buckets, index->bucket_tree, index->shared->bucket_count, box);
@@ -24,7 +30,7 @@ bool sifter_keeps(const Sifter *sifter, FloatBox box) {
         BucketView bucket = index_view(index, number);
         rtree_search(&rows, bucket.tree, bucket.row_count, box);
         while (rtree_next(&rows, &item))
-            if (may_reach(sifter, bucket_row(&bucket, item), box))
+            if (may_reach(sifter, bucket_row(&bucket, item), rtree_get(bucket.tree, item), box, is_leaf))
                 return true;
     }
     return false;
@@ -115,12 +121,16 @@ ALWAYS_INLINE bool keeps_entry(Sifter *sifter, const GISTENTRY *entry, bool is_s
     bool is_in_file = sifter->index->shared->is_in_file;
     if (!is_in_file)
         find_near_rows(sifter, entry->page, &key, is_sphere);
+    bool is_leaf = GistPageIsLeaf(entry->page);
     if (is_in_file || sifter->near_count > MAX_NEAR_ROWS)
-        return sifter_keeps(sifter, plane_box(&key, is_sphere));
+        return sifter_keeps(sifter, plane_box(&key, is_sphere), is_leaf);
     for (uint32 first = 0; first < sifter->near_count; first += RTREE_FANOUT)
-        for (uint32 lanes = rtree_lanes(&sifter->near_boxes[first / RTREE_FANOUT], box); lanes;)
-            if (may_reach(sifter, sifter->near_rows[first + take_lowest_bit(&lanes)], box))
+        for (uint32 lanes = rtree_lanes(&sifter->near_boxes[first / RTREE_FANOUT], box); lanes;) {
+            uint32 place = first + take_lowest_bit(&lanes);
+            if (may_reach(sifter, sifter->near_rows[place], rtree_get(sifter->near_boxes, place), box,
+                          is_leaf))
                 return true;
+        }
     return false;
 }
 

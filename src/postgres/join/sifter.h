@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
     const JoinIndex *index;
-    Input *build; /* set if a line must come near a box, and not only its own box */
+    Input *build;  /* set if the rows' shapes count, and not only their boxes */
+    int container; /* the side whose box must cover the other's, or -1 */
 
     /* The build rows that meet a window around the entries of the present GiST page. */
     const void *page;
@@ -27,14 +28,15 @@ typedef struct {
     const Row *near_rows[MAX_NEAR_ROWS];
 } Sifter;
 
-static inline void sifter_init(Sifter *sifter, const JoinIndex *index, Input *build) {
+static inline void sifter_init(Sifter *sifter, const JoinIndex *index, Input *build, int container) {
     sifter->index = index;
     sifter->build = build;
+    sifter->container = container;
     sifter->page = NULL;
 }
 
-/* Whether a row within the box may match a build row. */
-bool sifter_keeps(const Sifter *sifter, FloatBox box);
+/* Whether a row with this box, or unless it is a leaf within it, may match a build row. */
+bool sifter_keeps(const Sifter *sifter, FloatBox box, bool is_leaf);
 
 /* Makes a scan with one && on PostGIS's keys find what the sifter keeps, until its next rescan. */
 void sifter_take_over(Sifter *sifter, IndexScanDesc scan);

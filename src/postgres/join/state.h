@@ -44,6 +44,13 @@ typedef struct {
     pg_atomic_uint64 *workers_counters; /* NULL unless the join is parallel */
 } SpatialJoin;
 
+/* The side that must hold the other, or -1. */
+static inline int container_side(const SpatialJoin *join) {
+    const Predicate *predicate = join->tester->predicate;
+    return is_containment(predicate->relation) ? join->settings[SETTING_FIRST_SIDE] ^ predicate->is_reversed
+                                               : -1;
+}
+
 TupleTableSlot *join_next(CustomScanState *node);
 
 /* Builds the index ahead of the first scan. If it does not fit in memory, drops it and returns false. */
