@@ -13,6 +13,9 @@
 #define MAP_DEGREES 2.0
 #define MAP_MAX_LATITUDE 80.0
 #define SPARE_METRES 5e-4
+#define OVERHANG_METRES                                                                 \
+    0.3 /* PostGIS finds the ends of an edge by cosines, which lengthens a short one so \
+         */
 #define ALIGNED_METRES 10.0
 
 /* Beyond this, PostGIS's tree of edges is faster. */
@@ -59,10 +62,13 @@ static inline bool draw_chain(const Map *map, Vertices chain, RunKind kind, Draw
     if (!is_whole || !place(map, vertex_at(chain, 0), &from))
         return false;
     for (uint32_t i = chain.count > 1; i < chain.count; i++, from = to) {
-        if (!place(map, vertex_at(chain, i), &to))
+        /* PostGIS 3.6 can find far points inside a ring that repeats a vertex. */
+        if (!place(map, vertex_at(chain, i), &to) || (kind >= RUN_SHELL && xy_equal(from, to)))
             return false;
         double squared = MAX(from.x * from.x + from.y * from.y, to.x * to.x + to.y * to.y);
-        *drawing->end++ = (MapEdge){from, to, SPARE_METRES + map->warp * squared, kind, i <= 1};
+        double length = MAX(MAX(fabs(to.x - from.x), fabs(to.y - from.y)), OVERHANG_METRES);
+        double overhang = kind == RUN_POINT ? 0 : OVERHANG_METRES * OVERHANG_METRES / length;
+        *drawing->end++ = (MapEdge){from, to, SPARE_METRES + overhang + map->warp * squared, kind, i <= 1};
     }
     return true;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define SPARE_ANGLE 1e-9
+#define SPARE_ANGLE 2.5e-8 /* for each of two boxes: PostGIS lengthens a short edge by up to 30 cm */
 
 /* A box around part of the unit sphere. */
 typedef struct {

@@ -21,8 +21,10 @@ extension_folder = pg['sharedir'] / 'extension'
 configure_file(input: 'selion.control.in', output: 'selion.control',
                configuration: {'version': meson.project_version()}, install_dir: extension_folder)
 # Released scripts never change. What is new goes into the last update.
-update_sql = files('update-0.2.0.sql')
-foreach name, parts : {'0.1.0': extension_sql, '0.1.0--0.2.0': update_sql, '0.2.0': extension_sql + update_sql}
+to_0_2 = files('update-0.2.0.sql')
+to_0_3 = files('update-0.3.0.sql')
+foreach name, parts : {'0.1.0': extension_sql, '0.1.0--0.2.0': to_0_2, '0.2.0': extension_sql + to_0_2,
+                       '0.2.0--0.3.0': to_0_3, '0.3.0': extension_sql + to_0_2 + to_0_3}
   custom_target(input: parts, output: 'selion--@0@.sql'.format(name), command: [find_program('cat'), '@INPUT@'],
                 capture: true, build_by_default: true, install: true, install_dir: extension_folder)
 endforeach

@@ -97,7 +97,7 @@ static double angle_of(const Operand *geography, double metres) {
         radius = measure_radius(geography);
         srid = operand_srid(geography);
     }
-    return 1.001 * metres / radius;
+    return 1.01 * metres / radius;
 }
 
 bool predicate_box_of_any(const Predicate *predicate, Operand *operand, double distance, FloatBox *box) {

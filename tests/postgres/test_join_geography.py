@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from random import Random
 
 import pytest
@@ -107,12 +108,13 @@ def test_small_shapes_on_a_grid(db, latitude, size):
     for table in "ab":
         load(db, table, [grid.geometry() for _ in range(50)], size)
         db.execute(f"ALTER TABLE {table} ALTER geom TYPE geography USING ST_Translate(geom, 11, {latitude})")
+    near = f"ST_DWithin(a.geom::geometry, b.geom::geometry, {size * 4})"
     for condition in ["ST_Intersects(a.geom, b.geom)", f"ST_DWithin(a.geom, b.geom, {size * 8e4})"]:
-        calls = f"SELECT a.id, b.id, {{}} FROM a, b WHERE ST_DWithin(a.geom, b.geom, {size * 2e5})"
-        uncached = condition.replace("ST_DWithin", "_ST_DWithinUncached").replace(
-            "ST_Intersects(a.geom, b.geom", "_ST_DWithinUncached(a.geom, b.geom, 0"
-        )
-        answers = stock_rows(db, calls.format(condition)) + stock_rows(db, calls.format(uncached))
+        answers = Counter()
+        for order in ["a.id, b.id", "b.id, a.id", "a.id - b.id, a.id"]:  # PostGIS prepares a, b or neither.
+            ordered = f"""SELECT a.id AS i, b.id AS j, a.geom AS a, b.geom AS b FROM a, b
+                          WHERE {near} ORDER BY {order} OFFSET 0"""
+            answers += stock_rows(db, f"SELECT i, j, {condition.replace('.geom', '')} FROM ({ordered}) s")
         found = rows(db, pairs(condition))
         assert all((*pair, True) in answers for pair in found)
         assert all((a, b, (a, b) in found) in answers for a, b, _ in answers)
