@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import os
 import random
 import subprocess
 
@@ -94,3 +95,11 @@ def test_the_text_of_a_geometry_gets_a_name_of_its_own(run, tmp_path):
     (tmp_path / "a.csv").write_text("WKT,WKT_text\nPOINT (1 2),a\n")
     run("convert", "a.csv", "b.csv", cwd=tmp_path)
     assert (tmp_path / "b.csv").read_text().splitlines()[0] == "WKT,WKT_text_2,WKT_text"
+
+
+def test_a_crs_is_not_lost_without_projs_database(run, tmp_path):
+    (tmp_path / "a.csv").write_text("WKT,n\nPOINT (1 2),1\n")
+    (tmp_path / "a.prj").write_text("EPSG:3857")
+    bare = os.environ | {"PROJ_DATA": str(tmp_path)}
+    refused = run("convert", "a.csv", "a.parquet", refusal="proj", cwd=tmp_path, env=bare)
+    assert refused.stderr.startswith("selion: a.csv: ")

@@ -8,7 +8,7 @@
 // clang-format off
 #define PROJ_FUNCTIONS(EACH) \
     EACH(proj_context_create) EACH(proj_context_destroy) EACH(proj_create) EACH(proj_destroy) EACH(proj_info) \
-    EACH(proj_log_level)
+    EACH(proj_log_func)
 // clang-format on
 
 static struct {
@@ -18,6 +18,10 @@ static struct {
     pthread_t thread;
     bool started;
 } primer;
+
+static void ignore_message(void *context, int level, const char *message) {
+    (void)context, (void)level, (void)message;
+}
 
 static void *open_database(void *context) {
     primer.proj_destroy(primer.proj_create(context, "EPSG:4326"));
@@ -31,7 +35,7 @@ void primer_start(void) {
     PROJ_FUNCTIONS(RESOLVE)
     if (!found || !(primer.context = primer.proj_context_create()))
         return;
-    primer.proj_log_level(primer.context, PJ_LOG_NONE);
+    primer.proj_log_func(primer.context, NULL, ignore_message);
     /* This finds PROJ's folder, which needs the loader's lock and so could not be done meanwhile. */
     primer.proj_info();
     primer.started = thread_start(&primer.thread, open_database, primer.context);

@@ -160,13 +160,16 @@ static bool add_moment(Builder *builder, const OGRField *value, Error *error) {
            fail_memory(error);
 }
 
-static bool add_value(Builder *builder, OGRFeatureH feature, int i, Decoder *decoder, Error *error) {
+/* A text column holds GDAL's own strings, unless the survey chose that type. */
+static bool add_value(Builder *builder, OGRFeatureH feature, int i, bool is_surveyed, Decoder *decoder,
+                      Error *error) {
+    const OGRField *value = gdal.OGR_F_GetRawFieldRef(feature, i);
     if (!gdal.OGR_F_IsFieldSetAndNotNull(feature, i))
         return builder_add_null(builder) || fail_memory(error);
     const FieldType type = builder->field->type;
     if (type == FIELD_TEXT || type == FIELD_JSON)
-        return add_text(builder, gdal.OGR_F_GetFieldAsString(feature, i), decoder, error);
-    const OGRField *value = gdal.OGR_F_GetRawFieldRef(feature, i);
+        return add_text(builder, is_surveyed ? gdal.OGR_F_GetFieldAsString(feature, i) : value->String,
+                        decoder, error);
     if (type == FIELD_LIST)
         return add_list(builder, value, decoder, error);
     if (type == FIELD_BINARY)
@@ -181,7 +184,7 @@ bool attributes_read(const Attributes *attributes, OGRFeatureH feature, Decoder 
     if (attributes->has_id && !builder_add_fixed(column++, &(int64_t){gdal.OGR_F_GetFID(feature)}))
         return fail_memory(error);
     for (int i = 0; i < attributes->count; i++, column++)
-        if (!add_value(column, feature, i, decoder, error))
+        if (!add_value(column, feature, i, attributes->seen[i], decoder, error))
             return fail_context(error, "column %s", column->field->name);
     return true;
 }

@@ -89,8 +89,11 @@ bool ogr_describe(Layer *base, Table *table, Error *error) {
         return false;
     if (table->has_geometry) {
         table->wkb_type = declared_type(layer);
+        /* GDAL complains of a CSV file's CRS that it cannot read, so PROJ need not be tested. */
+        const bool has_no_crs = has_driver(layer, "CSV") && !base->options->source_crs &&
+                                !gdal.OGR_L_GetSpatialRef(layer->handle);
         if (!(field_add_distinct(&table->row, GEOMETRY_COLUMN, FIELD_WKB) || fail_memory(error)) ||
-            !crs_of_layer(layer->handle, base->options->source_crs, table, error))
+            !(has_no_crs || crs_of_layer(layer->handle, base->options->source_crs, table, error)))
             return false;
     }
     return table->row.child_count || fail(error, EBADMSG, "the layer has no columns");

@@ -12,7 +12,8 @@ enum {
     /* Rows that fit a page are stored as they are, which is also what queries read fastest. */
     TOAST_TUPLE_TARGET = 8160,
     FIRST_STATISTICS = 25,
-    MOST_COLUMNS_FOR_THEM = 32
+    LEAST_FOR_GEOMETRY = 10,
+    NARROW_TABLE_COLUMNS = 32
 };
 
 typedef struct {
@@ -114,17 +115,17 @@ static bool copy_batch(Lane *lane, Target *target, const struct ArrowArray *batc
 }
 
 /* Autovacuum analyzes a new table again within minutes. Where it runs, the first statistics come from a
- * smaller sample; but not the geometry's, by which joins are planned. The sample shrinks with the square of
- * the columns, because ANALYZE finds each value by passing over those before it. */
+ * smaller sample. It shrinks with the square of the columns, because ANALYZE finds each value by passing over
+ * those before it; but less so for the geometry, by which joins are planned. */
 static bool analyze(Lane *lane, const Target *target, Error *error) {
     Database *database = &lane->database;
-    const double fit = MIN(1, (double)MOST_COLUMNS_FOR_THEM / target->table->row.child_count);
+    const double fit = MIN(1, (double)NARROW_TABLE_COLUMNS / target->table->row.child_count);
     const int share = MAX(1, (int)(FIRST_STATISTICS * fit * fit));
     static const char sample[] = "SELECT set_config('default_statistics_target', '%d', true) "
                                  "WHERE current_setting('autovacuum')::boolean; ANALYZE %s %s";
     return database_run(database, error, sample, share, target->staged, "") &&
-           (share == FIRST_STATISTICS || !target->table->has_geometry ||
-            database_run(database, error, sample, FIRST_STATISTICS, target->staged, "(geom)"));
+           (share >= LEAST_FOR_GEOMETRY || !target->table->has_geometry ||
+            database_run(database, error, sample, LEAST_FOR_GEOMETRY, target->staged, "(geom)"));
 }
 
 static bool finish_table(Lane *lane, const Target *target, Error *error) {
