@@ -63,13 +63,20 @@ def test_an_update_reads_its_own_table_as_it_was(db):
     assert len(results[2]) == 2
 
 
+def test_a_clause_sees_only_the_rows_that_an_index_would_find(db):
+    """It divides by zero for the empty row."""
+    query = f"SELECT id, (SELECT count(*) FROM indexed b WHERE {ON} AND 900 / (b.id + 2) > 1) FROM a"
+    assert_same_rows(query, rows(db, query), stock_rows(db, query))
+    assert len(scans_of_each_plan(db, query)) == 2
+
+
 def test_few_lookups_build_no_index(db):
     assert scans_of_each_plan(db, QUERIES[0].format("indexed") + " WHERE id < 4 AND id > 0") == [3]
 
 
 def test_an_index_that_outgrows_its_memory_is_dropped(db):
-    db.execute("SET selion.join_memory = '64kB'")
-    query = f"SELECT id, (SELECT count(*) FROM indexed b WHERE {ON} AND b.id % 1 = 0) FROM a"
+    db.execute("CREATE TEMP TABLE unindexed AS TABLE indexed; SET selion.join_memory = '64kB'")
+    query = f"SELECT id, (SELECT count(*) FROM unindexed b WHERE {ON} AND b.id % 1 = 0) FROM a"
     assert_same_rows(query, rows(db, query), stock_rows(db, query))
     _, joined = scans_of_each_plan(db, query)
     assert joined == 0

@@ -48,8 +48,7 @@ static void add_join_paths(PlannerInfo *root, RelOptInfo *relation, RelOptInfo *
     if (!module_active())
         return;
     note_estimates(root, extra->restrictlist);
-    /* The planner also asks for each of these with its inputs swapped, under other names but for JOIN_INNER.
-     */
+    /* The other types are these with the inputs swapped. */
     if (type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI)
         return;
     if (type == JOIN_INNER && is_repeat(relation, outer, inner))

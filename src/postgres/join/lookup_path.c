@@ -106,11 +106,17 @@ static List *repeatable_clauses(const RelOptInfo *table) {
     return clauses;
 }
 
+/* With an index, stock tests only nearby rows, so a clause that can fail must not see the others. */
+static bool may_test_all_rows(const Request *request, const RestrictInfo *clause) {
+    Node *test = (Node *)clause->clause;
+    return !has_parameter(test, NULL) &&
+           !(contain_leaked_vars(test) && has_spatial_index(request->root, request->inputs[RIGHT]));
+}
+
 /* Leaves to the table's scan the first clauses, as far as they are the same for every lookup. */
 static Path *build_scan(Request *request) {
     RelOptInfo *table = request->inputs[RIGHT];
-    while (request->before &&
-           !has_parameter((Node *)linitial_node(RestrictInfo, request->before)->clause, NULL)) {
+    while (request->before && may_test_all_rows(request, linitial(request->before))) {
         table->baserestrictinfo = lappend(table->baserestrictinfo, linitial(request->before));
         request->before = list_delete_first(request->before);
     }
@@ -132,8 +138,7 @@ static bool has_lasting_index(const Request *request) {
     return !(computes && request->before) && fits_in_memory(request, RIGHT);
 }
 
-/* The planner takes a scan's clauses from its relation, so the join and its inputs get copies of their own.
- */
+/* The planner takes a scan's clauses from its relation, so the join and its input get copies. */
 static RelOptInfo *without_clauses(const RelOptInfo *table) {
     RelOptInfo *copy = memcpy(palloc(sizeof *table), table, sizeof *table);
     copy->baserestrictinfo = NIL;
