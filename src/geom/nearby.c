@@ -176,12 +176,12 @@ static inline bool is_plain(const Geometry *geography) {
            !geography->has_empty_part;
 }
 
-Verdict geographies_are_near(const Geometry *first, const Geometry *second, double metres,
-                             bool use_spheroid) {
+static Verdict compare_on_map(const Geometry *first, const Geometry *second, double metres,
+                              bool use_spheroid) {
     const Geometry *small = first->vertex_count <= second->vertex_count ? first : second;
     const Geometry *large = small == first ? second : first;
     uint64_t small_count = small->vertex_count, large_count = large->vertex_count;
-    if (!is_plain(small) || !is_plain(large) || small_count + large_count > MAX_EDGES || !(metres >= 0))
+    if (small_count + large_count > MAX_EDGES)
         return VERDICT_UNSURE;
     Part part;
     Parts parts = geometry_parts(small);
@@ -195,4 +195,19 @@ Verdict geographies_are_near(const Geometry *first, const Geometry *second, doub
     /* PostGIS finds the nearest spots on a sphere, and only then measures between them on the spheroid. */
     double detour = large_count > 1 ? 1 + 2 * WGS84_ECCENTRICITY_SQUARED : 1;
     return compare_drawings(&map, drawings[0], drawings[1], metres, detour);
+}
+
+Verdict geographies_are_near(const Geometry *first, const Geometry *second, double metres,
+                             bool use_spheroid) {
+    if (!is_plain(first) || !is_plain(second) || !(metres >= 0))
+        return VERDICT_UNSURE;
+    Verdict verdict = compare_on_map(first, second, metres, use_spheroid);
+    if (verdict != VERDICT_UNSURE)
+        return verdict;
+    /* The spheroid's curvature stays within 0.6% of its mean sphere's. */
+    double least = sphere_least_angle(first, second) * WGS84_MEAN_RADIUS, doubt = 0.006 * least + 1;
+    if (least - doubt > metres)
+        return VERDICT_NO;
+    return first->vertex_count + second->vertex_count == 2 && least + doubt < metres ? VERDICT_YES
+                                                                                     : VERDICT_UNSURE;
 }

@@ -33,42 +33,68 @@ static SpaceBox box_of_vertices(const Geometry *geography) {
     return box;
 }
 
-/* Seen from the axis, a disc at this distance from it fills an angle whose tangent bounds it. */
-static Box box_of_disc(double longitude, double from_axis, double radius, double min_z, double max_z) {
+/* For all points within an angle of a disc at this distance from the axis. Seen from the axis, a disc fills
+ * an angle whose tangent bounds it. And near the axis, a step changes z little. */
+static Box box_of_disc(double longitude, double from_axis, double radius, Xy z_range, double angle) {
+    radius += angle;
     double spread = radius / sqrt(from_axis * from_axis - radius * radius);
+    double rise = angle * MIN(fabs(from_axis) + radius, 1);
     if (!(fabs(longitude) + spread < M_PI && from_axis > 0))
-        return (Box){-M_PI, min_z, M_PI, max_z};
-    return (Box){longitude - spread, min_z, longitude + spread, max_z};
+        return (Box){-M_PI, z_range.x - rise, M_PI, z_range.y + rise};
+    return (Box){longitude - spread, z_range.x - rise, longitude + spread, z_range.y + rise};
 }
 
 Box sphere_box_of_point(Xy degrees, double angle) {
-    double latitude = degrees.y * RADIANS_PER_DEGREE, z = sin(latitude), reach = angle + SPARE_ANGLE;
-    return box_of_disc(degrees.x * RADIANS_PER_DEGREE, cos(latitude), reach, z - reach, z + reach);
+    double latitude = degrees.y * RADIANS_PER_DEGREE, z = sin(latitude);
+    return box_of_disc(degrees.x * RADIANS_PER_DEGREE, cos(latitude), SPARE_ANGLE,
+                       (Xy){z - SPARE_ANGLE, z + SPARE_ANGLE}, angle);
 }
 
-static Box flatten(SpaceBox space, double reach) {
+static Box flatten(SpaceBox space, double bulge, double angle) {
     Box flat = space.equatorial;
     double width = flat.max_x - flat.min_x, depth = flat.max_y - flat.min_y;
     Xy centre = {flat.min_x + width / 2, flat.min_y + depth / 2};
     return box_of_disc(atan2(centre.y, centre.x), sqrt(centre.x * centre.x + centre.y * centre.y),
-                       sqrt(width * width + depth * depth) / 2 + reach, space.min_z - reach,
-                       space.max_z + reach);
+                       sqrt(width * width + depth * depth) / 2 + bulge,
+                       (Xy){space.min_z - bulge, space.max_z + bulge}, angle);
 }
 
 Box sphere_box_of_ranges(const void *ranges, double angle) {
-    return flatten(read_ranges(ranges), angle + SPARE_ANGLE);
+    return flatten(read_ranges(ranges), SPARE_ANGLE, angle);
+}
+
+/* Returns how far the geography may leave the box. */
+static double find_space_box(const Geometry *geography, SpaceBox *space) {
+    if (geography->has_box) {
+        *space = read_ranges(geography->shape - SPHERE_RANGES_SIZE);
+        return SPARE_ANGLE;
+    }
+    *space = box_of_vertices(geography);
+    double width = space->equatorial.max_x - space->equatorial.min_x,
+           depth = space->equatorial.max_y - space->equatorial.min_y, height = space->max_z - space->min_z;
+    /* PostGIS stores no box for a point or a single arc. An arc leaves its chord by under chord^2 / 4. */
+    return SPARE_ANGLE +
+           (geography->types & POLYGON_TYPES ? 2 : (width * width + depth * depth + height * height) / 4);
 }
 
 Box sphere_box(const Geometry *geography, double angle) {
-    if (geography->has_box)
-        return sphere_box_of_ranges(geography->shape - SPHERE_RANGES_SIZE, angle);
-    SpaceBox space = box_of_vertices(geography);
-    double width = space.equatorial.max_x - space.equatorial.min_x,
-           depth = space.equatorial.max_y - space.equatorial.min_y, height = space.max_z - space.min_z;
-    /* PostGIS stores no box for a point or a single arc. An arc leaves its chord by under chord^2 / 4. */
-    double bulge =
-        geography->types & POLYGON_TYPES ? 2 : (width * width + depth * depth + height * height) / 4;
-    return flatten(space, angle + SPARE_ANGLE + bulge);
+    SpaceBox space;
+    double bulge = find_space_box(geography, &space);
+    return flatten(space, bulge, angle);
+}
+
+static double gap_between(double first_min, double first_max, double second_min, double second_max) {
+    return MAX(MAX(first_min - second_max, second_min - first_max), 0);
+}
+
+double sphere_least_angle(const Geometry *first, const Geometry *second) {
+    SpaceBox a, b;
+    double doubt = find_space_box(first, &a) + find_space_box(second, &b);
+    double x = gap_between(a.equatorial.min_x, a.equatorial.max_x, b.equatorial.min_x, b.equatorial.max_x);
+    double y = gap_between(a.equatorial.min_y, a.equatorial.max_y, b.equatorial.min_y, b.equatorial.max_y);
+    double z = gap_between(a.min_z, a.max_z, b.min_z, b.max_z);
+    double chord = sqrt(x * x + y * y + z * z) - doubt;
+    return 2 * asin(MIN(MAX(chord, 0), 2) / 2);
 }
 
 static Xy range_of_product(Xy factors, double middle, double half) {

@@ -15,6 +15,10 @@ Box sphere_box_of_point(Xy degrees, double angle);
 enum { SPHERE_RANGES_SIZE = 6 * sizeof(float) };
 Box sphere_box_of_ranges(const void *ranges, double angle);
 
+/* No two points of these geographies, which are not empty, are closer. Two single points are hardly further.
+ */
+double sphere_least_angle(const Geometry *first, const Geometry *second);
+
 /* The other way: a box around the x and y in space of all points in such a range. */
 Box sphere_shadow(Box box);
 

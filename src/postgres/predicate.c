@@ -102,7 +102,11 @@ static double angle_of(const Operand *geography, double metres) {
 
 bool predicate_box_of_any(const Predicate *predicate, Operand *operand, double distance, FloatBox *box) {
     if (predicate->kind == PREDICATE_EQUALS) {
-        if (operand_box(operand, box) == BOX_NONE)
+        Geometry geometry;
+        operand_read_header(operand, &geometry);
+        /* PostGIS 3.6 takes a point with a NaN for empty. */
+        BoxKind kind = operand_box(operand, box);
+        if (kind == BOX_NONE || (kind == BOX_WIDENED && geometry.type == GEOMETRY_POINT))
             *box = (FloatBox){FLT_MAX, FLT_MAX, FLT_MAX, FLT_MAX};
         return true;
     }

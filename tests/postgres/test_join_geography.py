@@ -52,6 +52,7 @@ def test__poles_and_antimeridian(db):
         assert check(db, pairs(f"ST_DWithin(a.geom, b.geom, {distance})"), workers=[0])
     assert check(db, pairs("ST_Intersects(a.geom, b.geom)"))
     join = measured_join(db, pairs("ST_DWithin(a.geom, b.geom, 1000)"))
+    assert join["Passed to PostGIS"] < join["Candidates"] / 2
     assert join["Candidates"] < 95 * 95 / 5
 
 

@@ -40,6 +40,8 @@ QUERIES = [
        WHERE ST_DWithin(a.geom, b.geom, abs(a.id % 3)) ORDER BY 1 LIMIT 2) near""",
     """SELECT id, (SELECT sum(id) FROM {} b WHERE ST_DWithin(ST_Translate(a.geom, 1, 0), b.geom, b.id % 2))
        FROM a""",
+    f"""SELECT a.id, s.* FROM a, LATERAL (SELECT b.id % 2 AS odd, ST_NPoints(b.geom) FROM {{}} b
+        WHERE {ON} AND b.id % 2 = 1 ORDER BY 1 LIMIT 999) s""",
     f"SELECT id, (SELECT (SELECT min(b.id) FROM {{}} b WHERE {ON}) OFFSET 0) FROM a",
 ]
 
@@ -68,6 +70,33 @@ def test_a_clause_sees_only_the_rows_that_an_index_would_find(db):
     query = f"SELECT id, (SELECT count(*) FROM indexed b WHERE {ON} AND 900 / (b.id + 2) > 1) FROM a"
     assert_same_rows(query, rows(db, query), stock_rows(db, query))
     assert len(scans_of_each_plan(db, query)) == 2
+
+
+def test_a_maximum_that_a_clause_fixes(db):
+    query = f"SELECT id, (SELECT max(b.id % 3 + 1) FROM indexed b WHERE {ON} AND b.id % 3 + 1 = 3) FROM a"
+    assert lookups(db, query)
+    assert_same_rows(query, rows(db, query), stock_rows(db, query))
+
+
+def test_a_join_with_far_more_candidates_gives_way_again(db):
+    db.execute(
+        """CREATE TEMP TABLE tiles AS SELECT i, geom FROM ST_SquareGrid(1, ST_MakeEnvelope(0, 0, 70, 70));
+           INSERT INTO tiles VALUES (0, ST_MakeEnvelope(0, 0, 60, 60));
+           CREATE INDEX ON tiles USING gist (geom); ANALYZE tiles"""
+    )
+    query = """SELECT n, (SELECT count(*) FROM tiles WHERE ST_Contains(geom, ST_MakeEnvelope(0, 0, n % 9 + 55, 59)))
+               FROM generate_series(1, 4000) n"""
+    assert_same_rows(query, rows(db, query), stock_rows(db, query))
+    scans, joined = scans_of_each_plan(db, query)
+    assert 0 < joined < scans / 5
+
+
+@pytest.mark.parametrize("index", ["gist (geom) WHERE id % 9 = 0", "gist (int4range(id, id + 1), geom)"])
+def test_an_index_that_selects_by_more_than_boxes_stays(db, index):
+    db.execute(f"CREATE TEMP TABLE b AS TABLE indexed; CREATE INDEX ON b USING {index}; ANALYZE b")
+    db.execute("SET random_page_cost = 0")
+    rest = "b.id % 9 = 0 AND int4range(b.id, b.id + 1) @> a.id"
+    assert not lookups(db, f"SELECT (SELECT count(*) FROM b WHERE {ON} AND {rest}) FROM a")
 
 
 def test_few_lookups_build_no_index(db):

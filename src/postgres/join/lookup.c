@@ -12,7 +12,7 @@ typedef struct {
     int flags;
     PlanState *input;
     bool is_scanning, has_chosen;
-    int64 scans, pages;
+    int64 scans, joined_scans, pages; /* the first and the last are stock's */
     Screen screen;
 } Lookup;
 
@@ -45,17 +45,31 @@ static bool will_index_pay(const Lookup *lookup) {
            (spent > 0.25 && spent * (list_nth_int(settings, LOOKUP_EXPECTED_SCANS) - scans) > 3 * scans);
 }
 
+/* Where one box must hold the other, an index can leave stock far fewer rows to test.
+ */
+static bool is_join_slower(const Lookup *lookup) {
+    enum { MOST_ROWS_IN_A_PAGE = 200 };
+    const uint64 *counters = ((const SpatialJoin *)lookup->input)->counters;
+    double stock_pages = (double)lookup->pages / (double)lookup->scans * (double)(lookup->joined_scans + 100);
+    return (double)counters[COUNTER_CANDIDATES] - (double)counters[COUNTER_MATCHES] >
+           MOST_ROWS_IN_A_PAGE * stock_pages;
+}
+
 static void start_scan(Lookup *lookup) {
+    PlanState *stock = linitial(lookup->node.custom_ps);
     if (!lookup->has_chosen && will_index_pay(lookup)) {
         PlanState *join = init_input(lookup, LOOKUP_JOIN);
         if (join_build_in_memory((SpatialJoin *)join))
             lookup->input = join;
         lookup->has_chosen = true;
+    } else if (lookup->input != stock && is_join_slower(lookup)) {
+        ExecReScan(lookup->input = stock);
     }
-    if (lookup->input == linitial(lookup->node.custom_ps))
-        screen_scan(&lookup->screen, lookup->input, lookup->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+    if (lookup->input == stock)
+        screen_scan(&lookup->screen, stock, lookup->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
     lookup->is_scanning = true;
-    lookup->scans++;
+    lookup->scans += lookup->input == stock;
+    lookup->joined_scans += lookup->input != stock;
 }
 
 static inline int64 pages_read(void) {
@@ -68,9 +82,9 @@ static TupleTableSlot *next_row(CustomScanState *node) {
     ResetExprContext(node->ss.ps.ps_ExprContext);
     if (!lookup->is_scanning)
         start_scan(lookup);
-    lookup->pages -= pages_read();
+    int64 before = pages_read();
     TupleTableSlot *found = ExecProcNode(lookup->input);
-    lookup->pages += pages_read();
+    lookup->pages += lookup->has_chosen ? 0 : pages_read() - before;
     if (TupIsNull(found))
         return NULL;
     TupleTableSlot *row = ExecClearTuple(node->ss.ss_ScanTupleSlot);

@@ -1,7 +1,6 @@
 /* Plans the lookups of lookup.h. They take the costs of stock's scans, so the rest of the plan is stock's. */
 #include "postgres.h"
 
-#include "catalog/pg_am.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -65,7 +64,8 @@ static Plan *create_lookup_plan(PlannerInfo *root, RelOptInfo *table, CustomPath
     plan->flags = path->flags;
     plan->custom_plans = inputs;
     plan->custom_private = path->custom_private;
-    plan->custom_scan_tlist = make_tlist_from_pathtarget(path->path.pathtarget);
+    /* The planner may have given the lookup's own path other expressions to compute. */
+    plan->custom_scan_tlist = make_tlist_from_pathtarget(((Path *)linitial(path->custom_paths))->pathtarget);
     plan->methods = &lookup_scan_methods;
     return &plan->scan.plan;
 }
@@ -84,12 +84,19 @@ static Path *create_lookup_path(Path *scan, Path *join, List *settings) {
     return &lookup->path;
 }
 
-/* Another index may find far fewer rows than the boxes do, and the join has no order. */
-static bool is_replaceable(const Path *scan) {
+/* An index on other clauses, or a partial one, may find far fewer rows than the boxes do, and the join has no
+ * order. */
+static bool is_replaceable(const Request *request, const Path *scan) {
     const Path *search = IsA(scan, BitmapHeapPath) ? ((const BitmapHeapPath *)scan)->bitmapqual : scan;
-    return !scan->pathkeys &&
-           (IsA(search, IndexPath) ? ((const IndexPath *)search)->indexinfo->relam == GIST_AM_OID
-                                   : scan->pathtype == T_SeqScan);
+    if (scan->pathkeys || !IsA(search, IndexPath))
+        return !scan->pathkeys && scan->pathtype == T_SeqScan;
+    ListCell *cell;
+    foreach (cell, ((const IndexPath *)search)->indexclauses) {
+        const RestrictInfo *clause = lfirst_node(IndexClause, cell)->rinfo;
+        if (clause != request->condition && !list_member_ptr(request->boxes, clause))
+            return false;
+    }
+    return ((const IndexPath *)search)->indexclauses && !((const IndexPath *)search)->indexinfo->indpred;
 }
 
 /* Both plans have the clauses, and the join tests some for rows that stock never sees. */
@@ -180,7 +187,7 @@ void offer_lookups(PlannerInfo *root, RelOptInfo *table) {
         Path *scan = lfirst(cell);
         double pages =
             scan->pathtype == T_SeqScan ? table->pages : join->startup_cost / workload_cost(LOOKED_UP_PAGE);
-        if (is_replaceable(scan))
+        if (is_replaceable(&request, scan))
             lfirst(cell) = create_lookup_path(
                 scan, join,
                 list_make3_int((int)Min(pages + 1, INT_MAX), expected_scans(outer), (int)outer->query_level));
