@@ -91,7 +91,7 @@ static void list_near_rows(Sifter *sifter, FloatBox window, bool is_sphere) {
                 return;
             FloatBox box = rtree_get(bucket.tree, item);
             rtree_set(sifter->near_boxes, place, is_sphere ? shadow_of(box) : box);
-            sifter->near_rows[place] = bucket_row(&bucket, item);
+            sifter->near_rows[place] = (NearRow){bucket_row(&bucket, item), box};
         }
     }
     for (uint32 unused = sifter->near_count; unused % RTREE_FANOUT; unused++)
@@ -126,9 +126,9 @@ ALWAYS_INLINE bool keeps_entry(Sifter *sifter, const GISTENTRY *entry, bool is_s
         return sifter_keeps(sifter, plane_box(&key, is_sphere), is_leaf);
     for (uint32 first = 0; first < sifter->near_count; first += RTREE_FANOUT)
         for (uint32 lanes = rtree_lanes(&sifter->near_boxes[first / RTREE_FANOUT], box); lanes;) {
-            uint32 place = first + take_lowest_bit(&lanes);
-            if (may_reach(sifter, sifter->near_rows[place], rtree_get(sifter->near_boxes, place), box,
-                          is_leaf))
+            const NearRow *near = &sifter->near_rows[first + take_lowest_bit(&lanes)];
+            if (is_sphere ? BOXES_INTERSECT(near->box, band)
+                          : may_reach(sifter, near->row, near->box, box, is_leaf))
                 return true;
         }
     return false;

@@ -16,6 +16,11 @@ typedef struct {
 } Ranges;
 
 typedef struct {
+    const Row *row;
+    FloatBox box;
+} NearRow;
+
+typedef struct {
     const JoinIndex *index;
     Input *build;  /* set if the rows' shapes count, and not only their boxes */
     int container; /* the side whose box must cover the other's, or -1 */
@@ -25,7 +30,7 @@ typedef struct {
     Ranges window;
     uint32 near_count;                                  /* beyond MAX_NEAR_ROWS, they are not listed */
     RtreeNode near_boxes[MAX_NEAR_ROWS / RTREE_FANOUT]; /* in the keys' x and y */
-    const Row *near_rows[MAX_NEAR_ROWS];
+    NearRow near_rows[MAX_NEAR_ROWS];
 } Sifter;
 
 static inline void sifter_init(Sifter *sifter, const JoinIndex *index, Input *build, int container) {
