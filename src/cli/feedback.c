@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "io/source.h"
 #include "io/staging.h"
 
 enum { BAR_WIDTH = 40 };
@@ -100,13 +101,20 @@ static char *resolve(const char *path) {
     return whole;
 }
 
+/* A folder of output gets a Parquet file for each layer. */
+static bool claims(const char *operand, const char *report) {
+    const size_t size = strlen(operand);
+    return strncmp(report, operand, size) == 0 &&
+           (!report[size] || name_matches(report + size, "/*.parquet"));
+}
+
 /* The report would take the place of an input or the output. */
 static bool check_report_path(const Invocation *invocation, Error *error) {
     char *report = resolve(invocation->report_path);
     bool distinct = true;
     for (size_t i = 0; report && distinct && i < invocation->operand_count; i++) {
         char *operand = resolve(invocation->operands[i]);
-        distinct = !operand || strcmp(operand, report) != 0 ||
+        distinct = !operand || !claims(operand, report) ||
                    fail(error, EINVAL, "%s is also an input or the output; choose another name",
                         invocation->report_path);
         free(operand);

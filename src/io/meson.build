@@ -45,6 +45,7 @@ io_sources = files(
   'parquet/slab.c',
   'parquet/thrift.c',
   'parquet/writer.c',
+  'postgis/approach.c',
   'postgis/copy.c',
   'postgis/database.c',
   'postgis/destination.c',

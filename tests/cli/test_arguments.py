@@ -30,6 +30,7 @@ from pbf_writer import Node, Relation, Way, write_pbf
         (["convert", "absent.shp", "out/"], "absent.shp: cannot open it: No such file"),
         (["convert", "a.pbf", "-"], "not standard output"),
         (["convert", "a.pbf", "out.csv", "--report", "./out.csv"], "also an input or the output"),
+        (["convert", "a.pbf", ".", "--report", "points.parquet"], "also an input or the output"),
         (["check", "a.pbf", "--layer", "points, lines, roads"], "--layer roads:"),
         (["load", "a.pbf", "b.pbf", "--table", "t"], "--table takes one file"),
     ],

@@ -103,3 +103,30 @@ def test_a_crs_is_not_lost_without_projs_database(run, tmp_path):
     bare = os.environ | {"PROJ_DATA": str(tmp_path)}
     refused = run("convert", "a.csv", "a.parquet", refusal="proj", cwd=tmp_path, env=bare)
     assert refused.stderr.startswith("selion: a.csv: ")
+
+
+def test_each_layer_of_a_gazetteer_has_its_own_points(run, tmp_path):
+    names = "ID|PRIM_LAT_DEC|PRIM_LONG_DEC|SOURCE_LAT_DEC|SOURCE_LONG_DEC"
+    (tmp_path / "CO_Features_1.txt").write_text(f"{names}\n1|40.5|-100.5|41.5|-101.5\n")
+    run("convert", "CO_Features_1.txt", "out/", cwd=tmp_path)
+    assert [geopandas.read_parquet(path).geometry[0].y for path in sorted(tmp_path.glob("out/*"))] == [
+        40.5,
+        41.5,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (",format,n\n0,WKT,x\n", [["0", "WKT", "x"]]),
+        ('a,b\n\ufeff"x\ny",z\n', [["x\ny", "z"]]),
+        ("a, b\tc\n" + "x\ty\n" * 5000, [["x", "y"]] * 5000),
+    ],
+    ids=["index column", "joined files", "two separators"],
+)
+def test_odd_but_sound_files(run, tmp_path, text, rows):
+    (tmp_path / "a.csv").write_text(text)
+    run("convert", "a.csv", "a.parquet", cwd=tmp_path)
+    assert [
+        list(row.values()) for row in pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pylist()
+    ] == rows

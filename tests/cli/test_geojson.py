@@ -292,3 +292,14 @@ def test_plain_geojson_needs_neither_gdal_nor_libpq(run, tmp_path):
         "convert", "a.geojson", "a.parquet", cwd=tmp_path, env=os.environ | {"LD_DEBUG": "files"}
     ).stderr
     assert "libzstd" in loaded and "libgdal" not in loaded and "libpq" not in loaded
+
+
+def test_what_only_begins_like_plain_geojson(read):
+    assert len(read(" " * 4000 + collection(feature()))) == 1
+    esri = {
+        "type": "FeatureSet",
+        "geometryType": "esriGeometryPoint",
+        "fields": [{"name": "a", "type": "esriFieldTypeInteger"}],
+        "features": [{"attributes": {"a": 1}, "geometry": {"x": 1, "y": 2}}],
+    }
+    assert read(json.dumps(esri), name="a.json")[0]["a"] == 1

@@ -1,4 +1,5 @@
 import signal
+import socket
 import subprocess
 
 import geopandas
@@ -180,3 +181,10 @@ def test_an_interrupted_load_keeps_the_old_table(selion, load, db, town, tmp_pat
         assert all(name == "lines" or name.startswith("selion_staging_") for name in tables(db))
         load(town, "--replace", "--layer", "lines")
     assert tables(db) == ["lines"]
+
+
+def test_a_bad_file_is_reported_without_waiting_for_the_server(run, tmp_path):
+    with socket.socket(socket.AF_UNIX) as silent:
+        silent.bind(str(tmp_path / ".s.PGSQL.5432"))
+        silent.listen()
+        run("load", "absent.shp", "--dsn", f"host={tmp_path} port=5432", refusal="absent.shp: cannot open it")

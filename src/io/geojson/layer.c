@@ -209,6 +209,14 @@ static bool find_name(GeojsonLayer *layer, bool is_needed, Error *error) {
     return (layer->layer.name && error->code != ENOMEM) || fail_memory(error);
 }
 
+/* Moves past the word, and the space before it. */
+static bool take_word(const char **text, const char *word) {
+    const char *start = *text + strspn(*text, JSON_SPACE "\x1e");
+    const bool found = strncmp(start, word, strlen(word)) == 0;
+    *text = found ? start + strlen(word) : start;
+    return found;
+}
+
 /* JSON-FG begins in the same way. */
 bool is_plainly_geojson(const char *path) {
     char start[4096] = "";
@@ -217,7 +225,9 @@ bool is_plainly_geojson(const char *path) {
         start[fread(start, 1, sizeof start - 1, file)] = '\0';
         fclose(file);
     }
-    return name_matches(start, "*([[:space:]\x1e]){*([[:space:]])\"type\":*( )\"Feature*") &&
+    const char *at = start;
+    return take_word(&at, "{") && take_word(&at, "\"type\"") && take_word(&at, ":") &&
+           (take_word(&at, "\"Feature\"") || take_word(&at, "\"FeatureCollection\"")) &&
            !strstr(start, "\"conformsTo\"") && !strstr(start, "\"coordRefSys\"");
 }
 

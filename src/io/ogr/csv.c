@@ -1,6 +1,6 @@
 /* GDAL cannot seek in a CSV file. So the calling thread cuts it into runs of rows, and a worker has GDAL open
- * each as a file in memory. That file has the name and the .csvt of the real one, and begins with its first
- * two rows, by which GDAL chooses the separator and the names. */
+ * each as a file in memory. That file has the name and the .csvt of the real one, and begins with its lead:
+ * the rows by which GDAL chooses the separator and the names. */
 #include "io/ogr/layer.h"
 
 #include <stdlib.h>
@@ -9,15 +9,15 @@
 
 #include "io/ogr/csv_runs.h"
 
-enum { FIRST_TO_KEEP_QUOTES = 3110000, LEADING_ROWS = 2 };
+enum { FIRST_TO_KEEP_QUOTES = 3110000 };
 
 typedef struct {
     OgrLayer ogr;
     char *path;
-    int columns;
+    int columns, number; /* the latter among the file's layers */
     Cutter cutter;
     Buffer lead;
-    int64_t lead_features;
+    int64_t lead_rows, lead_features;
     Window types; /* all of the .csvt, if there is one */
 } CsvLayer;
 
@@ -46,7 +46,7 @@ static bool has_headings(OGRLayerH handle) {
     OGRFeatureDefnH definition = gdal.OGR_L_GetLayerDefn(handle);
     const int columns = gdal.OGR_FD_GetGeomFieldCount(definition) ? 0 : gdal.OGR_FD_GetFieldCount(definition);
     bool lacks_name = false, holds_name = false;
-    for (int i = 0; i < columns; i++)
+    for (int i = 1; i < columns; i++)
         lacks_name |=
             name_matches(gdal.OGR_Fld_GetNameRef(gdal.OGR_FD_GetFieldDefn(definition, i)), "field_*");
     OGRFeatureH first = lacks_name ? gdal.OGR_L_GetNextFeature(handle) : NULL;
@@ -79,6 +79,7 @@ static bool describe(Layer *base, Table *table, Error *error) {
     const char *path = layer->ogr.path;
     struct stat status;
     const bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    layer->number = is_folder ? 0 : layer->ogr.number;
     layer->path = is_folder ? text_format("%s/%s.csv", path, base->name) : strdup(path);
     char *types = layer->path ? name_types(layer->path) : NULL;
     const bool read =
@@ -114,19 +115,29 @@ static GDALDatasetH open_text(const CsvLayer *layer, const void *text, size_t si
     return dataset;
 }
 
+/* GDAL looks at the second row only where the first has tabs and another separator. */
+static bool take_lead(CsvLayer *layer, Error *error) {
+    layer->lead.size = 0;
+    for (bool more = true; more;) {
+        const char *row;
+        size_t size;
+        if (!cutter_take(&layer->cutter, 1, 0, SIZE_MAX, &row, &size, error) ||
+            !(buffer_append(&layer->lead, row, size) || fail_memory(error)))
+            return false;
+        layer->lead_rows = layer->cutter.rows;
+        more = layer->lead_rows == 1 && memchr(row, '\t', size) && strcspn(row, ",;|") < size;
+    }
+    return true;
+}
+
 static bool begin(Layer *base, Error *error) {
     CsvLayer *layer = (CsvLayer *)base;
-    const char *lead;
-    size_t size;
-    layer->lead.size = 0;
-    if (!start_over(layer, error) ||
-        !cutter_take(&layer->cutter, LEADING_ROWS, SIZE_MAX, &lead, &size, error) ||
-        !(buffer_append(&layer->lead, lead, size) || fail_memory(error)))
-        return false;
-    GDALDatasetH dataset = open_text(layer, layer->lead.data, size, error);
+    GDALDatasetH dataset = start_over(layer, error) && take_lead(layer, error)
+                               ? open_text(layer, layer->lead.data, layer->lead.size, error)
+                               : NULL;
     if (!dataset)
         return false;
-    layer->lead_features = gdal.OGR_L_GetFeatureCount(gdal.GDALDatasetGetLayer(dataset, 0), true);
+    layer->lead_features = gdal.OGR_L_GetFeatureCount(gdal.GDALDatasetGetLayer(dataset, layer->number), true);
     gdal.GDALClose(dataset);
     return start_over(layer, error) && ogr_make_cursors(&layer->ogr, error);
 }
@@ -138,8 +149,8 @@ static bool plan(Layer *base, Piece **piece, Error *error) {
     const char *rows;
     size_t size;
     /* A run is long enough to be worth repeating the lead for. */
-    if (!cutter_take(cutter, LEADING_ROWS + MIN(BATCH_ROWS, RUN_CELLS / cutter->columns),
-                     RUN_SIZE / 2 + 4 * layer->lead.size, &rows, &size, error))
+    if (!cutter_take(cutter, layer->lead_rows + MIN(BATCH_ROWS, RUN_CELLS / cutter->columns),
+                     layer->lead.size, RUN_SIZE / 2 + 4 * layer->lead.size, &rows, &size, error))
         return false;
     if (!size)
         return true;
@@ -150,7 +161,7 @@ static bool plan(Layer *base, Piece **piece, Error *error) {
     memcpy(mempcpy(run->text, layer->lead.data, lead_size), rows, size);
     run->size = lead_size + size;
     run->repeated = rows_before ? layer->lead_features : 0;
-    run->features_before = rows_before ? rows_before - LEADING_ROWS + layer->lead_features : 0;
+    run->features_before = rows_before ? rows_before - layer->lead_rows + layer->lead_features : 0;
     run->piece.share = base->table ? window_share(&cutter->window) : 0;
     *piece = &run->piece;
     return true;
@@ -174,7 +185,7 @@ static bool read_run(Layer *base, Piece *piece, int worker, Builder *row, Error 
     if (!dataset)
         return false;
     Cursor *cursor = &layer->ogr.cursors[worker];
-    cursor->handle = gdal.GDALDatasetGetLayer(dataset, 0);
+    cursor->handle = gdal.GDALDatasetGetLayer(dataset, layer->number);
     cursor->features_read = run->features_before;
     bool read = gdal.OGR_FD_GetFieldCount(gdal.OGR_L_GetLayerDefn(cursor->handle)) == layer->columns
                     ? ogr_ignore_fields(&layer->ogr, cursor->handle, error)

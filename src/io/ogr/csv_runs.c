@@ -27,8 +27,6 @@ bool cutter_open(Cutter *cutter, const char *path, int columns, bool keeps_quote
     if (!window_open(&cutter->window, path, error))
         return false;
     const char *text = window_rest(&cutter->window);
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += cutter->window.used = strlen(BYTE_ORDER_MARK);
     return (cutter->separator = find_separator(text + strspn(text, "\r\n"), columns)) ||
            fail(error, EBADMSG, "its first line is not a list of %d names", columns);
 }
@@ -66,9 +64,14 @@ static bool pass_row(Cutter *cutter, size_t *at, Error *error) {
     for (bool is_empty = true;;) {
         const char *next = window_rest(window) + *at;
         const size_t left = window->text.size - window->used - *at;
-        if (left < 2 && !window->ended) {
+        if (left <= strlen(BYTE_ORDER_MARK) && !window->ended) {
             if (!window_read_more(window, error))
                 return false;
+            continue;
+        }
+        /* GDAL passes over one at the start of any row. */
+        if (is_empty && strncmp(next, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
+            *at += strlen(BYTE_ORDER_MARK);
             continue;
         }
         if (left && !scan_byte(cutter, &scan, *next, error))
@@ -87,10 +90,12 @@ static bool pass_row(Cutter *cutter, size_t *at, Error *error) {
     }
 }
 
-bool cutter_take(Cutter *cutter, int64_t rows, size_t enough, const char **run, size_t *size, Error *error) {
+bool cutter_take(Cutter *cutter, int64_t rows, size_t least, size_t enough, const char **run, size_t *size,
+                 Error *error) {
     const int64_t end = cutter->rows + rows;
     *size = 0;
-    for (size_t before = SIZE_MAX; *size != before && cutter->rows < end && *size < enough;) {
+    for (size_t before = SIZE_MAX;
+         *size != before && (cutter->rows < end || *size < least) && *size < enough;) {
         before = *size;
         if (!pass_row(cutter, size, error))
             return false;

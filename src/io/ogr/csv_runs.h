@@ -16,8 +16,9 @@ typedef struct {
 
 /* Also starts one over. */
 bool cutter_open(Cutter *cutter, const char *path, int columns, bool keeps_quotes, Error *error);
-/* Passes up to so many rows, stopping at about so many bytes. The run is empty at the end, and lasts until
- * the next call. */
-bool cutter_take(Cutter *cutter, int64_t rows, size_t enough, const char **run, size_t *size, Error *error);
+/* Passes rows until they are `least` bytes and so many, or `enough` bytes. The run is empty at the end, and
+ * lasts until the next call. */
+bool cutter_take(Cutter *cutter, int64_t rows, size_t least, size_t enough, const char **run, size_t *size,
+                 Error *error);
 
 #endif

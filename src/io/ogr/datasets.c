@@ -32,7 +32,7 @@ static bool explain_refusal(const char *name, const Complaints *complaints, Erro
     window_close(&window);
     return is_text &&
            (gdal_check(complaints, false, error) ||
-            fail_context(error, "its first line must name two columns or more, or end with a comma"));
+            fail_context(error, "its first line must name the columns: two or more, or one and a comma"));
 }
 
 /* A shapefile's text is left as it is, for the Decoder. */

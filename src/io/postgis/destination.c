@@ -152,10 +152,6 @@ static bool drop_abandoned(const Destination *destination, Database *database, E
     return dropped;
 }
 
-void destination_warm_up(Database *database) {
-    database_run(database, &(Error){0}, "SELECT format_type(oid, 0) FROM pg_type WHERE typname = 'geometry'");
-}
-
 bool destination_prepare(Destination *destination, Database *database, Job *job, Error *error) {
     const selion_options *options = job->options;
     uint32_t random;

@@ -32,8 +32,6 @@ typedef struct {
     size_t target_count;
 } Destination;
 
-/* Has a new server process load PostGIS. It changes nothing, and waits for no lock on a user's table. */
-void destination_warm_up(Database *database);
 /* Checks the names, and commits what the connections share: extensions, the schema and SRIDs. */
 bool destination_prepare(Destination *destination, Database *database, Job *job, Error *error);
 /* Begins a connection's transaction. */

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "base/thread.h"
+#include "io/postgis/approach.h"
 #include "io/postgis/lane.h"
 
 enum { MAX_LANES = 6, READ_AHEAD_A_THREAD = 16 << 20 };
@@ -16,7 +16,6 @@ typedef struct {
     Destination destination;
     Lane lanes[MAX_LANES];
     int lane_count, lane_limit;
-    Error refusal; /* of the first connection */
 } Load;
 
 static bool poll_job(void *job, Error *error) {
@@ -36,29 +35,17 @@ static bool connect_lane(Load *load, Error *error) {
     return true;
 }
 
-static void *connect_first(void *context) {
-    Load *load = context;
-    if (connect_lane(load, &load->refusal))
-        destination_warm_up(&load->lanes[0].database);
-    return NULL;
-}
-
-/* Both GDAL and a server's process take longer to start than a small file takes to load, so they start side
- * by side. */
 static bool open_and_connect(Load *load, const char *const *paths, size_t count, Company company,
                              const selion_options *options, Error *error) {
     if (!pq_load(error))
         return false;
-    pthread_t thread;
-    const bool started = thread_start(&thread, connect_first, load);
-    const bool opened = job_open(&load->job, paths, count, company, options->table != NULL, options, error);
-    if (started)
-        pthread_join(thread, NULL);
-    else
-        connect_first(load);
-    if (opened && !load->lane_count)
-        *error = load->refusal;
-    return opened && load->lane_count;
+    Approach *approach = approach_start(load->conninfo);
+    if (!job_open(&load->job, paths, count, company, options->table != NULL, options, error)) {
+        approach_abandon(approach);
+        return false;
+    }
+    load->lane_count = approach_finish(approach, load->conninfo, &load->lanes[0].database, error);
+    return load->lane_count;
 }
 
 static bool start_lane(Load *load, Lane *lane, Error *error) {
