@@ -84,7 +84,8 @@ def test_a_join_with_far_more_candidates_gives_way_again(db):
            INSERT INTO tiles VALUES (0, ST_MakeEnvelope(0, 0, 60, 60));
            CREATE INDEX ON tiles USING gist (geom); ANALYZE tiles"""
     )
-    query = """SELECT n, (SELECT count(*) FROM tiles WHERE ST_Contains(geom, ST_MakeEnvelope(0, 0, n % 9 + 55, 59)))
+    query = """SELECT n, (SELECT count(*) FROM tiles
+                           WHERE ST_Contains(geom, ST_MakeEnvelope(0, 0, n % 9 + 55, 59)))
                FROM generate_series(1, 4000) n"""
     assert_same_rows(query, rows(db, query), stock_rows(db, query))
     scans, joined = scans_of_each_plan(db, query)
