@@ -13,9 +13,9 @@ static void union_alone(const Geometry *geometry) {
     UnionTools *tools = union_tools_create(1, never);
     Canceller *canceller = union_borrow_canceller(tools, 0);
     Error error;
-    bool complete;
+    Flaw flaw;
     size_t size;
-    if (!union_add(tools, canceller, geometry, &complete, &error) ||
+    if (!union_add(tools, canceller, geometry, &flaw, &error) ||
         !union_finish(tools, canceller, &size, &error))
         abort();
     uint8_t *bytes = malloc(size);
