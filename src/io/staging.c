@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define PREFIX ".selion-partial-"
@@ -145,12 +146,20 @@ const char *staging_add(Staging *staging, const char *name, Error *error) {
 /* A file that replaces another is open to nobody who could not read that one. Only root can keep another's
  * owner, and some file systems have no modes. */
 static void inherit_access(int file, const char *replaced) {
+    static const char acl_name[] = "system.posix_acl_access";
     struct stat old;
     if (stat(replaced, &old) != 0 || !S_ISREG(old.st_mode))
         return;
     const bool has_group =
         fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, (uid_t)-1, old.st_gid) == 0;
-    fchmod(file, old.st_mode & (S_IRWXU | (has_group ? S_IRWXG : 0) | S_IRWXO));
+    char acl[4096];
+    const ssize_t acl_size = getxattr(replaced, acl_name, acl, sizeof acl);
+    const bool same_acl =
+        acl_size < 0 ? errno != ERANGE : fsetxattr(file, acl_name, acl, (size_t)acl_size, 0) == 0;
+    if (acl_size < 0)
+        fremovexattr(file, acl_name); /* the folder's default */
+    /* With an ACL, the group's bits are its mask. */
+    fchmod(file, old.st_mode & (S_IRWXU | (has_group && same_acl ? S_IRWXG : 0) | S_IRWXO));
 }
 
 static bool finish_file(const Staging *staging, const char *name, Error *error) {
