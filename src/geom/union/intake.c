@@ -183,10 +183,11 @@ bool intake_add(Intake *intake, Part polygon, Canceller *canceller, Flaw *flaw) 
     if ((!is_plain && survey.is_oriented && !check_plain(intake, has_holes, &is_plain)) ||
         (!is_plain && !rebuild(intake, &survey)))
         return false;
+    const Edges *area = is_plain ? &intake->rings : &intake->overlay.outline;
     if (survey.has_collapse && !survey.is_tangled)
-        *flaw = MAX(*flaw, FLAW_COLLAPSE);
+        *flaw = MAX(*flaw, area->count ? FLAW_COLLAPSE : FLAW_FLAT);
     if (!is_plain)
-        return add_outline(&intake->overlay.outline, survey.area, canceller);
+        return add_outline(area, survey.area, canceller);
     return canceller_add(canceller, &intake->rings,
                          (Patch){.box = survey.box, .area = survey.area, .is_one_ring = !has_holes});
 }

@@ -47,6 +47,7 @@ static inline bool union_accepts(const Geometry *geometry) {
 typedef enum {
     FLAW_NONE,
     FLAW_COLLAPSE, /* it is sound but for a part without area, such as a spike, which adds nothing */
+    FLAW_FLAT,     /* all of it is such a part */
     FLAW_RANGE,    /* it is left out, since an ordinate is not a number, or is beyond 1e37 */
 } Flaw;
 

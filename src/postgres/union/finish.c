@@ -69,9 +69,11 @@ static struct varlena *finish_waiting(const UnionState *state, Workspace *worksp
     }
     if (has_others || list_length(polygons) < (state->is_pairwise ? 2 : 1))
         return stock_union(&workspace->stock, form_of(state), values_of(state));
-    struct varlena *unseen = state->is_pairwise           ? members_join_apart(polygons, true)
-                             : list_length(polygons) == 1 ? lone_polygon(linitial(polygons))
-                                                          : NULL;
+    /* Whether more rows lie apart depends on their order. */
+    struct varlena *unseen = list_length(polygons) == 1 ? lone_polygon(linitial(polygons))
+                             : list_length(polygons) == 2 && state->is_pairwise
+                                 ? members_join_apart(linitial(polygons), lsecond(polygons), true)
+                                 : NULL;
     return unseen ? unseen : dissolve_values(state, workspace, polygons);
 }
 

@@ -15,7 +15,7 @@ List *members_of(const Geometry *geometry) {
     return members;
 }
 
-static Box box_of_members(List *members) {
+Box members_box(List *members) {
     Box box = EMPTY_BOX;
     ListCell *cell;
     foreach (cell, members)
@@ -35,7 +35,7 @@ struct varlena *members_collect(List *members, int32 srid) {
             head[0] = GEOMETRY_COLLECTION;
     }
     struct varlena *value = union_new_value(size);
-    const Box box = box_of_members(members);
+    const Box box = members_box(members);
     geometry_write_header((uint8 *)VARDATA(value), srid, &box);
     char *next = mempcpy(VARDATA(value) + geometry_header_size(true), head, sizeof head);
     foreach (cell, members)
@@ -74,39 +74,24 @@ typedef struct {
     Box box;
 } Input;
 
-static int compare_from_west(const void *left, const void *right) {
-    const Box *a = &((const Input *)left)->box, *b = &((const Input *)right)->box;
-    return a->min_x != b->min_x ? (a->min_x < b->min_x ? -1 : 1)
-                                : (a->min_y > b->min_y) - (a->min_y < b->min_y);
-}
-
 static bool open_input(Input *input, const struct varlena *value) {
     if (!open_value(&input->geometry, value) || geometry_stride(&input->geometry) != 2 ||
         !geometry_is_only(&input->geometry, POINT_TYPES | LINE_TYPES | POLYGON_TYPES) ||
         !members_are_well_formed(&input->geometry))
         return false;
     input->members = members_of(&input->geometry);
-    input->box = box_of_members(input->members);
+    input->box = members_box(input->members);
     return true;
 }
 
-struct varlena *members_join_apart(List *values, bool from_west) {
-    const int count = list_length(values);
-    Input *inputs = palloc(count * sizeof *inputs);
-    for (int i = 0; i < count; i++)
-        if (!open_input(inputs + i, list_nth(values, i)) ||
-            inputs[i].geometry.srid != inputs->geometry.srid ||
-            (i > 0 && BOXES_INTERSECT(inputs[i].box, inputs[i - 1].box)))
-            return NULL;
-    if (from_west)
-        qsort(inputs, count, sizeof *inputs, compare_from_west);
-    List *members = NIL;
-    Box box = EMPTY_BOX;
-    for (const Input *input = inputs; input < inputs + count; input++) {
-        if (BOXES_INTERSECT(box, input->box) || !is_finite(&input->geometry))
-            return NULL;
-        box = box_merge(box, input->box);
-        members = members ? list_concat(members, input->members) : input->members;
-    }
-    return members_collect(members, inputs->geometry.srid);
+struct varlena *members_join_apart(const struct varlena *first, const struct varlena *second,
+                                   bool from_west) {
+    Input a, b;
+    if (!open_input(&a, first) || !open_input(&b, second) || a.geometry.srid != b.geometry.srid ||
+        BOXES_INTERSECT(a.box, b.box) || !is_finite(&a.geometry) || !is_finite(&b.geometry))
+        return NULL;
+    bool swaps =
+        from_west && (a.box.min_x != b.box.min_x ? b.box.min_x < a.box.min_x : b.box.min_y < a.box.min_y);
+    return members_collect(swaps ? list_concat(b.members, a.members) : list_concat(a.members, b.members),
+                           a.geometry.srid);
 }

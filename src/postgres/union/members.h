@@ -14,14 +14,16 @@ typedef struct {
 
 List *members_of(const Geometry *geometry);
 
+Box members_box(List *members);
+
 /* A multipoint, multiline or multipolygon if the members are of one type, and else a collection. */
 struct varlena *members_collect(List *members, int32 srid);
 
 /* Whether PostGIS hands these simple shapes to GEOS as they are. */
 bool members_are_well_formed(const Geometry *geometry);
 
-/* What ST_MemUnion makes of several geometries if the box of each lies apart from the box of those before it:
- * it lists their members unseen. With `from_west`, they are taken in that order. NULL for other input. */
-struct varlena *members_join_apart(List *values, bool from_west);
+/* What ST_MemUnion makes of two geometries whose boxes lie apart: it lists their members unseen. With
+ * `from_west`, they are taken in that order. NULL for other input. */
+struct varlena *members_join_apart(const struct varlena *first, const struct varlena *second, bool from_west);
 
 #endif

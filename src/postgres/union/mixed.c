@@ -38,15 +38,20 @@ struct varlena *mixed_set_aside(struct varlena *area, List *rows, List **aside) 
     if (!nodes)
         return area;
     const Geometry whole = reopen_value(area);
-    List *near = NIL;
+    List *members = members_of(&whole), *near = NIL;
+    const Box box = members_box(members);
+    unsigned sides_reached = 0;
     ListCell *cell;
-    foreach (cell, members_of(&whole)) {
+    foreach (cell, members) {
         CHECK_FOR_INTERRUPTS();
         Member *polygon = lfirst(cell);
         RtreeSearch search;
         rtree_search(&search, nodes, list_length(rows), box_round_outward(polygon->box));
-        /* One always goes, so that PostGIS knows the area's SRID. */
-        List **list = !near || rtree_next_leaf(&search) ? &near : aside;
+        /* PostGIS must see the area's SRID and whole box: it does not overlay what lies apart from that. */
+        unsigned sides = (polygon->box.min_x == box.min_x) | (polygon->box.min_y == box.min_y) << 1 |
+                         (polygon->box.max_x == box.max_x) << 2 | (polygon->box.max_y == box.max_y) << 3;
+        List **list = (sides & ~sides_reached) || rtree_next_leaf(&search) ? &near : aside;
+        sides_reached |= sides;
         *list = lappend(*list, polygon);
     }
     return *aside ? members_collect(near, whole.srid) : area;

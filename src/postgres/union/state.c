@@ -8,9 +8,8 @@
 
 enum { UNCOUNTED_WORK_MEMS = 32 };
 
-/* However large they are. Of more, one always lies in the box of the others, so ST_MemUnion can overlay it.
- */
-enum { WAITING_ROWS = 4 };
+/* However large they are, since PostGIS may have to see so few. */
+enum { WAITING_ROWS = MANY_POLYGONS - 1 };
 
 typedef struct Edgework {
     Canceller *canceller;
@@ -104,9 +103,9 @@ static void keep_row(UnionState *state, RowKind kind, const struct varlena *valu
 /* Returns ROW_POLYGONS if the canceller has taken all of it, and else the kind of row to keep. */
 static RowKind cancel_row(UnionState *state, Workspace *workspace, const Geometry *geometry) {
     Flaw flaw = workspace_cancel(workspace, state->edgework->canceller, geometry);
-    return flaw == FLAW_RANGE                            ? ROW_OTHER
-           : flaw == FLAW_COLLAPSE && state->is_pairwise ? ROW_COLLAPSED
-                                                         : ROW_POLYGONS;
+    return flaw == FLAW_RANGE                        ? ROW_OTHER
+           : flaw == FLAW_FLAT && state->is_pairwise ? ROW_COLLAPSED
+                                                     : ROW_POLYGONS;
 }
 
 static void start_cancelling(UnionState *state, Workspace *workspace) {
@@ -145,9 +144,7 @@ static bool may_lie_apart(const struct varlena *result, const struct varlena *va
 static void fold_rows(UnionState *state, Workspace *workspace, const struct varlena *value) {
     Row *row = state->first;
     struct varlena *folded =
-        may_lie_apart(&row->value, value)
-            ? members_join_apart(list_make2(&row->value, unconstify(struct varlena *, value)), false)
-            : NULL;
+        may_lie_apart(&row->value, value) ? members_join_apart(&row->value, value, false) : NULL;
     folded = folded ? folded : stock_union_pair(&workspace->stock, &row->value, value);
     state->first = NULL;
     if (folded)

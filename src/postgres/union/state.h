@@ -9,7 +9,7 @@
 #include "geom/union/partial.h"
 #include "postgres/union/workspace.h"
 
-/* ST_MemUnion keeps what a collapse leaves, so such a row stays in the list even beside a canceller. */
+/* ST_MemUnion makes lines of a flat polygon, so its row stays in the list even beside a canceller. */
 typedef enum { ROW_POLYGONS, ROW_COLLAPSED, ROW_EMPTY, ROW_OTHER } RowKind;
 
 typedef struct Row {

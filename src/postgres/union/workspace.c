@@ -130,7 +130,7 @@ static struct varlena *dissolve_list(Workspace *workspace, List *geometries, boo
         Flaw flaw = workspace_cancel(workspace, canceller, lfirst(cell));
         if (flaw == FLAW_RANGE)
             return NULL;
-        *has_collapse |= flaw == FLAW_COLLAPSE;
+        *has_collapse |= flaw != FLAW_NONE;
     }
     return workspace_dissolve(workspace, canceller, ((Geometry *)linitial(geometries))->srid);
 }
