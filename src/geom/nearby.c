@@ -13,10 +13,9 @@
 #define MAP_DEGREES 2.0
 #define MAP_MAX_LATITUDE 80.0
 #define SPARE_METRES 5e-4
-#define OVERHANG_METRES                                                                 \
-    0.3 /* PostGIS finds the ends of an edge by cosines, which lengthens a short one so \
-         */
 #define ALIGNED_METRES 10.0
+/* PostGIS finds the ends of an edge by cosines, which lengthens a short one by up to this much. */
+#define OVERHANG_METRES 0.3
 
 /* Beyond this, PostGIS's tree of edges is faster. */
 enum { MAX_EDGES = 2048 };

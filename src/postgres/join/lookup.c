@@ -45,8 +45,7 @@ static bool will_index_pay(const Lookup *lookup) {
            (spent > 0.25 && spent * (list_nth_int(settings, LOOKUP_EXPECTED_SCANS) - scans) > 3 * scans);
 }
 
-/* Where one box must hold the other, an index can leave stock far fewer rows to test.
- */
+/* Where one box must hold the other, an index can leave stock far fewer rows to test. */
 static bool is_join_slower(const Lookup *lookup) {
     enum { MOST_ROWS_IN_A_PAGE = 200 };
     const uint64 *counters = ((const SpatialJoin *)lookup->input)->counters;
