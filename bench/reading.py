@@ -60,9 +60,12 @@ def through_c(rig: Rig, size: str) -> Figures:
 
 def limited_time(rig: Rig) -> Figures:
     path = rig.inputs.osm("state")
-    check(rig, path)  # so that the side with no limit is not slowed by a first run
-    unlimited = best(partial(check, rig, path))
-    return compare(best(partial(check, rig, path, "--memory", "512M")), unlimited)
+
+    def best_of_four(*options: str) -> Run:
+        """A slow run must not end the series, since the first ones wait for fresh memory."""
+        return min((check(rig, path, *options) for _ in range(4)), key=lambda run: run.seconds)
+
+    return compare(best_of_four("--memory", "512M"), best_of_four())
 
 
 def limited_memory(rig: Rig) -> Figures:
