@@ -45,10 +45,10 @@ def spell(keyword: str, value: Any) -> list[tuple[str, str | None]]:
             return []
         case _, True:
             return [(name, None)]
-        case "layer" | "filter", [*items]:
-            return [pair for item in items or [""] for pair in spell(keyword, item)]
+        case "layer" | "filter", [*items] if all(isinstance(item, str) for item in items):
+            return [(name, item) for item in items or [""]]
         case "layer" | "filter", _ if not isinstance(value, str):
-            raise TypeError(f"{keyword} must be text or a list of texts, not {type(value).__name__}")
+            raise TypeError(f"{keyword} must be text or a list of texts, not {value!r}")
         case "bbox", _ if not isinstance(value, str):
             return [(name, ",".join(str(float(side)) for side in value))]
         case "partition", [share, count]:

@@ -133,7 +133,7 @@ def test_a_wrong_option_is_a_value_error(town, options, message):
 
 
 @pytest.mark.parametrize(
-    "options", [{"filter": {"highway": "primary"}}, {"filter": [1]}, {"layer": {"lines"}}]
+    "options", [{"filter": {"highway": "primary"}}, {"filter": [1]}, {"filter": [None]}, {"layer": {"lines"}}]
 )
 def test_a_filter_or_layer_that_is_not_text_is_a_type_error(town, options):
     with pytest.raises(TypeError, match="must be text"):
