@@ -1,8 +1,8 @@
 #include "base/crew.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/thread.h"
 
 typedef struct {
@@ -90,10 +90,7 @@ size_t crew_load(const Crew *crew) {
 }
 
 bool crew_take(Crew *crew, int milliseconds, Task **task, Error *error) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    const int64_t nanoseconds = deadline.tv_nsec + milliseconds * INT64_C(1000000);
-    deadline = (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    const struct timespec deadline = deadline_in(milliseconds);
 
     pthread_mutex_lock(&crew->lock);
     while (milliseconds && !crew->failed && crew->oldest && !crew->oldest->done &&

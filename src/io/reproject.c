@@ -9,9 +9,6 @@
 
 #include "base/text_list.h"
 
-/* Every release of PROJ 9 has this name. */
-#define PROJ_LIBRARY "libproj.so.25"
-
 /* clang-format off */
 #define PROJ_FUNCTIONS(EACH) \
     EACH(proj_as_proj_string) EACH(proj_as_projjson) EACH(proj_context_create) EACH(proj_context_destroy) \

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* Every release of PROJ 9 has this name. */
+#define PROJ_LIBRARY "libproj.so.25"
+
 typedef struct {
     const char *projjson;
     int epsg; /* 0 if it has no EPSG code */

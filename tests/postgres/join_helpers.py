@@ -82,6 +82,12 @@ def assert_files_go(server):
         time.sleep(0.01)
 
 
+def load_with_odd_rows(db, table, grid, count):
+    """Random shapes, and a null geometry, an empty one and a null id."""
+    load(db, table, [grid.geometry() for _ in range(count)])
+    db.execute(f"INSERT INTO {table} VALUES (-1, NULL), (-2, 'POINT EMPTY'), (NULL, 'POINT(5 5)')")
+
+
 def load(db, table, texts, scale=1, only_valid=True):
     """Makes a table of (id, geom) that is spread over many pages, so that every worker gets a share."""
     db.execute(f"DROP TABLE IF EXISTS {table}")

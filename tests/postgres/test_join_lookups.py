@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from join_helpers import Grid, assert_same_rows, explain, joins, load, rows, stock_rows
+from join_helpers import Grid, assert_same_rows, explain, joins, load_with_odd_rows, rows, stock_rows
 
 ON = "ST_Intersects(a.geom, b.geom)"
 
@@ -14,8 +14,7 @@ def tables(server, database):
     grid = Grid(Random(3), size=40)
     with server.connect(database) as db:
         for table, count in [("a", 300), ("plain", 200), ("indexed", 900)]:
-            load(db, table, [grid.geometry() for _ in range(count)])
-            db.execute(f"INSERT INTO {table} VALUES (-1, NULL), (-2, 'POINT EMPTY'), (NULL, 'POINT(5 5)')")
+            load_with_odd_rows(db, table, grid, count)
         db.execute("CREATE INDEX ON indexed USING gist (geom); ANALYZE")
 
 

@@ -8,7 +8,18 @@ from random import Random
 import psycopg
 import pytest
 
-from join_helpers import RELATIONS, Grid, check, explain, joins, load, measured_join, rows, stock_rows
+from join_helpers import (
+    RELATIONS,
+    Grid,
+    check,
+    explain,
+    joins,
+    load,
+    load_with_odd_rows,
+    measured_join,
+    rows,
+    stock_rows,
+)
 from plans import use_workers
 
 ON = "ST_Intersects(a.geom, b.geom)"
@@ -20,8 +31,7 @@ def tables(server, database):
     grid = Grid(Random(2), size=40)
     with server.connect(database) as db:
         for table, count in [("small", 180), ("large", 1500), ("third", 60)]:
-            load(db, table, [grid.geometry() for _ in range(count)])
-            db.execute(f"INSERT INTO {table} VALUES (-1, NULL), (-2, 'POINT EMPTY'), (NULL, 'POINT(5 5)')")
+            load_with_odd_rows(db, table, grid, count)
             db.execute(f"INSERT INTO {table} VALUES (-3, 'POINT(99 99)'::geometry)" if count == 180 else "")
             db.execute(
                 f"ALTER TABLE {table} ADD name text; UPDATE {table} SET name = repeat('n', id % 13) || id"

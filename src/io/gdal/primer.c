@@ -4,6 +4,7 @@
 #include <proj.h>
 
 #include "base/thread.h"
+#include "io/reproject.h"
 
 // clang-format off
 #define PROJ_FUNCTIONS(EACH) \
@@ -29,7 +30,7 @@ static void *open_database(void *context) {
 }
 
 void primer_start(void) {
-    void *library = dlopen("libproj.so.25", RTLD_LAZY | RTLD_LOCAL);
+    void *library = dlopen(PROJ_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
     bool found = library;
 #define RESOLVE(name) found = found && (primer.name = (__typeof__(name) *)dlsym(library, #name));
     PROJ_FUNCTIONS(RESOLVE)

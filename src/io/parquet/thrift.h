@@ -36,5 +36,4 @@ void thrift_begin(Thrift *thrift, int id);
 void thrift_end(Thrift *thrift);
 void thrift_empty_struct(Thrift *thrift, int id);
 
-/* Writes at most ten bytes. Returns their end. */
 #endif

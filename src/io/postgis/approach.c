@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/thread.h"
 
 struct Approach {
@@ -61,14 +61,11 @@ bool approach_finish(Approach *approach, const char *conninfo, Database *databas
 }
 
 void approach_abandon(Approach *approach) {
-    enum { PATIENCE_NANOSECONDS = 200000000, BILLION = 1000000000 };
+    enum { PATIENCE_MILLISECONDS = 200 };
     if (!approach)
         return;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    const long later = now.tv_nsec + PATIENCE_NANOSECONDS;
-    if (pthread_timedjoin_np(approach->thread, NULL,
-                             &(struct timespec){now.tv_sec + later / BILLION, later % BILLION}))
+    const struct timespec deadline = deadline_in(PATIENCE_MILLISECONDS);
+    if (pthread_timedjoin_np(approach->thread, NULL, &deadline))
         pthread_detach(approach->thread);
     let_go(approach);
 }
